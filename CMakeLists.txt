@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(lamina VERSION 0.1.0 LANGUAGES CXX)
+
+option(LAMINA_TESTS "Build the C++ tests" OFF)
+option(LAMINA_PYTHON "Build the Python extension" OFF)
+option(LAMINA_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+# Each layer uses only those before it.
+lamina_layer(base USES Threads::Threads Boost::headers)
+lamina_layer(symbolic USES lamina_base)
+lamina_layer(kernels USES lamina_base hwy::hwy)
+lamina_layer(graph USES lamina_symbolic)
+lamina_layer(ops USES lamina_graph lamina_kernels)
+lamina_layer(formats USES lamina_graph lamina_kernels)
+lamina_layer(compile USES lamina_ops)
+lamina_layer(plan USES lamina_compile)
+lamina_layer(runtime USES lamina_plan)
+lamina_layer(report USES lamina_plan nlohmann_json::nlohmann_json)
+lamina_layer(api USES lamina_runtime lamina_report lamina_formats)
+
+include(cmake/Products.cmake OPTIONAL)
+
+if(LAMINA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "lamina/error.hpp"
+#include "lamina/tensor.hpp"
+
+namespace lamina {
+
+/// Such as "0.1.0".
+LAMINA_API std::string_view version();
+
+/// Where a model comes from. Its format is told by its content.
+class LAMINA_API Source {
+ public:
+  /// A file, which must not be changed in place while a Model made from it is alive.
+  static Source file(std::string path) { return {std::move(path), nullptr}; }
+  /// A file's contents. Such a model cannot have external data.
+  static Source bytes(std::string contents) {
+    return {{}, std::make_shared<const std::string>(std::move(contents))};
+  }
+
+  const std::string& path() const { return path_; }
+  const std::shared_ptr<const std::string>& contents() const { return contents_; }
+
+ private:
+  Source(std::string path, std::shared_ptr<const std::string> contents)
+      : path_(std::move(path)), contents_(std::move(contents)) {}
+
+  std::string path_;
+  std::shared_ptr<const std::string> contents_;
+};
+
+/// The sizes that a dim may take, both ends included. Equal ends fix it.
+struct DimRange {
+  std::int64_t min = 0;
+  std::optional<std::int64_t> max;
+};
+
+/// A size, or the name of one.
+using Dim = std::variant<std::int64_t, std::string>;
+
+struct Options {
+  /// 0: as many as the CPUs that the process may use.
+  int threads = 0;
+  /// Fixes or bounds dims of the inputs, by name.
+  std::map<std::string, DimRange> dims;
+  /// Replaces the declared shapes of inputs.
+  std::map<std::string, std::vector<Dim>> input_shapes;
+  /// The tensors to compute; if empty, the model's own outputs.
+  std::vector<std::string> outputs;
+  /// How many plans to keep; 0 plans every call anew.
+  std::int64_t cache_capacity = 10'000;
+};
+
+/// An input or output of a model. A dim that is no number is a Python expression over the input dims.
+struct TensorInfo {
+  std::string name;
+  DType dtype = DType::undefined;
+  std::optional<std::vector<Dim>> shape;  ///< Absent when the rank is unknown.
+};
+
+using Feeds = std::map<std::string, Tensor, std::less<>>;
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+/// The half-open range [begin, end) of an axis, as a slice in NumPy: negative ends count from the back,
+/// and ends beyond the axis are clipped.
+struct Slice {
+  std::int64_t begin = 0;
+  std::int64_t end = INT64_MAX;
+};
+
+/// Parts of tensors, by name. Axes after the last slice are whole.
+using Regions = std::map<std::string, std::vector<Slice>>;
+
+/// Sizes of input dims, by name.
+using DimValues = std::map<std::string, std::int64_t>;
+
+struct RunOptions {
+  /// If not empty, only these parts of these outputs are computed and returned.
+  Regions regions;
+};
+
+struct CacheInfo {
+  std::int64_t hits = 0;
+  std::int64_t misses = 0;
+  std::int64_t entries = 0;
+  std::int64_t bytes = 0;
+};
+
+/// A compiled model. It runs at any input size that its rules allow, and from several threads at once.
+/// Copies share it.
+class LAMINA_API Model {
+ public:
+  /// Throws ModelError, UnsupportedError, or InputError for options that do not suit the model.
+  static Model load(const Source& source, const Options& options = {});
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  /// Returns the outputs in the model's order, row-major and owned by the caller. Throws InputError.
+  std::vector<NamedTensor> run(const Feeds& feeds, const RunOptions& options = {}) const;
+
+  /// The part of each input that these parts of outputs depend on, at the given sizes.
+  Regions input_regions(const Regions& outputs, const DimValues& dims) const;
+
+  CacheInfo cache_info() const;
+
+ private:
+  struct Impl;
+  explicit Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  std::shared_ptr<Impl> impl_;
+};
+
+/// The shape of every tensor of a model, and the rules that its inputs must obey. Weights are not read.
+class LAMINA_API Shapes {
+ public:
+  static Shapes infer(const Source& source, const Options& options = {});
+
+  /// The document that `lamina shapes --json` prints.
+  std::string json() const;
+  /// For people: inputs, outputs, rules, and what is unresolved.
+  std::string summary() const;
+  /// For people: every tensor.
+  std::string table() const;
+
+ private:
+  struct Impl;
+  explicit Shapes(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  std::shared_ptr<Impl> impl_;
+};
+
+/// Reads a NumPy .npy file. Throws InputError.
+LAMINA_API Tensor load_npy(const std::string& path);
+/// Writes a NumPy .npy file, which appears under `path` only once it is whole.
+LAMINA_API void save_npy(const std::string& path, const Tensor& tensor);
+
+}  // namespace lamina

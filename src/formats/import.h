@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "base/mapped_file.h"
+#include "graph/graph.h"
+
+namespace lamina::formats {
+
+/// Reads a model of any supported format, told by its content. Constants refer to `file`, and are not read.
+/// `path` names the model in messages and locates external data; it is empty for a model given as bytes.
+///
+/// Operators that Lamina does not know stay in the graph. Throws ModelError or UnsupportedError.
+Graph import_model(const Bytes& file, const std::string& path);
+
+}  // namespace lamina::formats

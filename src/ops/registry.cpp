@@ -1,0 +1,29 @@
+#include "ops/registry.h"
+
+#include "base/error.h"
+
+namespace lamina::ops {
+
+const Definition* Registry::find(std::string_view name) const {
+  const auto found = definitions_.find(name);
+  return found == definitions_.end() ? nullptr : &found->second;
+}
+
+void Registry::define(std::string_view name, Definition definition) {
+  const bool is_new = definitions_.emplace(name, std::move(definition)).second;
+  LAMINA_ASSERT(is_new);
+}
+
+const Registry& registry() {
+  static const Registry kAll = [] {
+    Registry all;
+    register_control(all);
+    register_dense(all);
+    register_layout(all);
+    register_math(all);
+    return all;
+  }();
+  return kAll;
+}
+
+}  // namespace lamina::ops
