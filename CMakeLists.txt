@@ -24,6 +24,10 @@ lamina_layer(runtime USES lamina_plan)
 lamina_layer(report USES lamina_plan nlohmann_json::nlohmann_json)
 lamina_layer(api USES lamina_runtime lamina_report lamina_formats)
 
+# Every SIMD target costs compile time, so only these are built.
+target_compile_definitions(
+  lamina_kernels PUBLIC "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
 include(cmake/Products.cmake OPTIONAL)
 
 if(LAMINA_TESTS)
