@@ -7,6 +7,9 @@
 
 namespace lamina::formats {
 
+/// The contents of a model file. Throws a ModelError that names it.
+Bytes open_model(const std::string& path);
+
 /// Reads a model of any supported format, told by its content. Constants refer to `file`, and are not read.
 /// `path` names the model in messages and locates external data; it is empty for a model given as bytes.
 ///
