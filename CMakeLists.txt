@@ -28,7 +28,7 @@ lamina_layer(api USES lamina_runtime lamina_report lamina_formats)
 target_compile_definitions(
   lamina_kernels PUBLIC "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 
-include(cmake/Products.cmake OPTIONAL)
+include(cmake/Products.cmake)
 
 if(LAMINA_TESTS)
   enable_testing()

@@ -1,0 +1,79 @@
+"""Checks what users pass, and puts it in the plain forms that the extension takes."""
+
+import operator
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from types import EllipsisType
+from typing import Any
+
+from lamina import _core
+from lamina._errors import InputError
+
+ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview
+Dims = Mapping[str, int | tuple[int, int | None]]
+InputShapes = Mapping[str, Sequence[int | str]]
+Region = slice | EllipsisType | tuple[slice | EllipsisType, ...]
+
+
+def integer(value: Any, what: str) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InputError(f"{what} must be an integer, not {value!r}") from None
+    if not 0 <= number <= sys.maxsize:
+        raise InputError(f"{what} must be between 0 and 2**63 - 1, not {number}")
+    return number
+
+
+def source(model: ModelSource) -> _core.Source:
+    if isinstance(model, bytes | bytearray | memoryview):
+        return _core.Source.contents(bytes(model))
+    return _core.Source.file(os.fsencode(model))
+
+
+def _dim_range(name: str, value: object) -> tuple[int, int | None]:
+    what = f"dim '{name}'"
+    if not isinstance(value, tuple | list):
+        size = integer(value, what)
+        return size, size
+    if len(value) != 2:
+        raise InputError(f"{what} must be a size or a pair (min, max), not {value!r}")
+    return integer(value[0], what), None if value[1] is None else integer(value[1], what)
+
+
+def options(
+    dims: Dims | None, input_shapes: InputShapes | None, outputs: Sequence[str] | None
+) -> _core.Options:
+    result = _core.Options()
+    for name, value in (dims or {}).items():
+        result.bound_dim(name, *_dim_range(name, value))
+    result.input_shapes = {
+        name: [dim if isinstance(dim, str) else integer(dim, f"a dim of input '{name}'") for dim in shape]
+        for name, shape in (input_shapes or {}).items()
+    }
+    result.outputs = [outputs] if isinstance(outputs, str) else list(outputs or ())
+    return result
+
+
+def intervals(name: str, region: Region, rank: int | None) -> list[tuple[int, int]]:
+    """One (begin, end) for each leading axis. `rank` is needed only for an ellipsis before a slice."""
+    parts = list(region) if isinstance(region, tuple | list) else [region]
+    if parts and parts[-1] is ...:
+        parts.pop()
+    elif rank is not None and ... in parts:
+        position = parts.index(...)
+        parts[position : position + 1] = [slice(None)] * (rank - len(parts) + 1)
+    result = []
+    for part in parts:
+        if not isinstance(part, slice) or part.step not in (None, 1):
+            raise InputError(f"the region of '{name}' must be slices with step 1, such as 0:64, not {part!r}")
+        result.append((_clip(name, part.start, 0), _clip(name, part.stop, sys.maxsize)))
+    return result
+
+
+def _clip(name: str, bound: Any, default: int) -> int:
+    try:
+        return default if bound is None else max(-sys.maxsize, min(operator.index(bound), sys.maxsize))
+    except TypeError:
+        raise InputError(f"the region of '{name}' must have integer bounds, not {bound!r}") from None

@@ -1,0 +1,154 @@
+"""Loading, running and analysing models."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike, NDArray
+
+from lamina import _arguments, _core
+from lamina._arguments import Dims, InputShapes, ModelSource, Region
+from lamina._errors import InputError, UnsupportedError
+
+_MAX_THREADS = 1024
+
+
+class TensorInfo(NamedTuple):
+    """An input or output of a model."""
+
+    name: str
+    dtype: str
+    """NumPy's name for the type, such as "float32"."""
+    shape: list[int | str] | None
+    """Each dim is a size, or a Python expression over the input dims. None when the rank is unknown."""
+
+
+class Model:
+    """A compiled model, made by `load`.
+
+    It runs at any input size that its rules allow, and from several threads at once.
+    """
+
+    __module__ = "lamina"
+
+    def __init__(self, compiled: _core.Model) -> None:
+        self._compiled = compiled
+        self._output_ranks = {name: len(shape) for name, _, shape in compiled.outputs() if shape is not None}
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        """What `run` must be given."""
+        return [TensorInfo(*info) for info in self._compiled.inputs()]
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        """What `run` returns, in order."""
+        return [TensorInfo(*info) for info in self._compiled.outputs()]
+
+    def run(
+        self, feeds: Mapping[str, ArrayLike], *, region: Mapping[str, Region] | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Computes the outputs, by name and in the model's order. They are new arrays.
+
+        Args:
+            feeds: An array for each input, by name. Arrays of any strides are read in place, and must not
+                change during the call.
+            region: Computes and returns only these parts of these outputs, such as
+                `{"logits": np.s_[:, :, 0:64, 128:192]}`.
+
+        Raises:
+            InputError: An input has the wrong name, dtype, rank or size.
+        """
+        if not isinstance(feeds, dict):
+            if not isinstance(feeds, Mapping):
+                names = ", ".join(f"'{info.name}'" for info in self.inputs)
+                raise InputError(
+                    f"feeds must be a dict of arrays by name ({names}), not {type(feeds).__name__}"
+                )
+            feeds = dict(feeds)
+        return self._compiled.run(feeds, self._intervals(region) if region else {})
+
+    def input_regions(
+        self, regions: Mapping[str, Region], dims: Mapping[str, int] | None = None
+    ) -> dict[str, tuple[slice, ...]]:
+        """Finds the part of each input that the given parts of outputs depend on.
+
+        Args:
+            regions: As `region` in `run`.
+            dims: The size of each named input dim.
+        """
+        sizes = {name: _arguments.integer(size, f"dim '{name}'") for name, size in (dims or {}).items()}
+        needed = self._compiled.input_regions(self._intervals(regions), sizes)
+        return {name: tuple(slice(*interval) for interval in box) for name, box in needed.items()}
+
+    def cache_info(self) -> dict[str, int]:
+        """The `hits`, `misses`, `entries` and `bytes` of the cache of plans, which has one for each shape."""
+        return self._compiled.cache_info()
+
+    def __repr__(self) -> str:
+        def listed(tensors: list[TensorInfo]) -> str:
+            return ", ".join(
+                f"{name}: {dtype}{shape or ''}".replace("'", "") for name, dtype, shape in tensors
+            )
+
+        return f"<lamina.Model ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+
+    def _intervals(self, regions: Mapping[str, Region]) -> dict[str, list[tuple[int, int]]]:
+        return {
+            name: _arguments.intervals(name, region, self._output_ranks.get(name))
+            for name, region in regions.items()
+        }
+
+
+def load(
+    path: ModelSource,
+    *,
+    threads: int | None = None,
+    memory_budget: int | str | None = None,
+    dims: Dims | None = None,
+    input_shapes: InputShapes | None = None,
+    outputs: Sequence[str] | None = None,
+    cache_capacity: int = 10_000,
+) -> Model:
+    """Reads and compiles a model, once for all input sizes.
+
+    Args:
+        path: The model file, or its bytes. The file must not be changed in place while the model is alive.
+        threads: By default, as many as the CPUs that the process may use.
+        memory_budget: Only None, for no limit, is supported.
+        dims: Fixes or bounds input dims, such as `{"batch": 1, "seq": (1, 512)}`. Both ends are included.
+        input_shapes: Replaces declared shapes, such as `{"image": [1, 3, "height", "width"]}`.
+        outputs: The tensors to compute, in place of the model's own outputs.
+        cache_capacity: How many plans to keep; 0 plans every call anew.
+
+    Raises:
+        ModelError: The file is missing, broken or not a model.
+        UnsupportedError: The model has operators or types that Lamina cannot run.
+        InputError: An option does not suit the model.
+    """
+    if memory_budget is not None:
+        raise UnsupportedError("memory_budget is not supported; leave it as None")
+    options = _arguments.options(dims, input_shapes, outputs)
+    threads = _arguments.integer(threads or 0, "threads")
+    if threads > _MAX_THREADS:
+        raise InputError(f"threads must be at most {_MAX_THREADS}, not {threads}")
+    options.threads = threads
+    options.cache_capacity = _arguments.integer(cache_capacity, "cache_capacity")
+    return Model(_core.Model.load(_arguments.source(path), options))
+
+
+def infer_shapes(
+    path: ModelSource,
+    dims: Dims | None = None,
+    input_shapes: InputShapes | None = None,
+    outputs: Sequence[str] | None = None,
+) -> dict[str, Any]:
+    """Works out the shape of every tensor as a formula of the input dims, without reading the weights.
+
+    The arguments are those of `load`. The result is the document that `lamina shapes --json` prints:
+    `symbols` has the range of each dim, `rules` the conditions that inputs must meet, and `values` the
+    `dtype` and `shape` of each tensor. Rules, and dims that are no number, are Python expressions.
+    """
+    options = _arguments.options(dims, input_shapes, outputs)
+    document: dict[str, Any] = json.loads(_core.shapes_json(_arguments.source(path), options))
+    return document

@@ -1,0 +1,106 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <string_view>
+
+namespace nb = nanobind;
+
+namespace lamina::python {
+namespace {
+
+using Kind = nb::dlpack::dtype_code;
+
+struct ElementType {
+  DType dtype;
+  Kind kind;
+  std::uint8_t bytes;
+};
+
+constexpr ElementType kElementTypes[] = {
+    {DType::float32, Kind::Float, 4}, {DType::int64, Kind::Int, 8},     {DType::int32, Kind::Int, 4},
+    {DType::boolean, Kind::Bool, 1},  {DType::float16, Kind::Float, 2}, {DType::float64, Kind::Float, 8},
+    {DType::int8, Kind::Int, 1},      {DType::int16, Kind::Int, 2},     {DType::uint8, Kind::UInt, 1},
+    {DType::uint16, Kind::UInt, 2},   {DType::uint32, Kind::UInt, 4},   {DType::uint64, Kind::UInt, 8},
+    {DType::bfloat16, Kind::UInt, 2},  // NumPy sees its bits.
+};
+
+/// The `struct` module's letters for a kind of element.
+std::string_view letters_of(Kind kind) {
+  switch (kind) {
+    case Kind::Float: return "efd";
+    case Kind::Int: return "bhilq";
+    case Kind::UInt: return "BHILQ";
+    default: return "?";
+  }
+}
+
+DType dtype_of(const Py_buffer& buffer) {
+  std::string_view format = buffer.format != nullptr ? buffer.format : "B";
+  if (format.starts_with('<') || format.starts_with('=') || format.starts_with('@')) format.remove_prefix(1);
+  if (format.size() != 1) return DType::undefined;
+  for (const ElementType& type : kElementTypes) {
+    if (type.bytes == buffer.itemsize && letters_of(type.kind).find(format[0]) != std::string_view::npos) {
+      return type.dtype;
+    }
+  }
+  return DType::undefined;
+}
+
+nb::object conversion(const char* name) { return nb::module_::import_("lamina._arrays").attr(name); }
+
+}  // namespace
+
+BorrowedArrays::~BorrowedArrays() {
+  for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
+}
+
+Tensor BorrowedArrays::borrow_buffer(nb::handle array, DType as) {
+  Py_buffer& buffer = buffers_.emplace_front();
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_RECORDS_RO) != 0) {
+    PyErr_Clear();
+    buffers_.pop_front();
+    return {};
+  }
+  const DType dtype = as != DType::undefined ? as : dtype_of(buffer);
+  if (dtype == DType::undefined) return {};
+  if (buffer.len > 0 && reinterpret_cast<std::uintptr_t>(buffer.buf) % buffer.itemsize != 0) return {};
+  std::vector<std::int64_t> shape(buffer.shape, buffer.shape + buffer.ndim);
+  std::vector<std::int64_t> strides;
+  if (buffer.len > 0 && PyBuffer_IsContiguous(&buffer, 'C') == 0) {
+    for (int axis = 0; axis < buffer.ndim; ++axis) {
+      if (shape[axis] > 1 && buffer.strides[axis] % buffer.itemsize != 0) return {};
+      strides.push_back(buffer.strides[axis] / buffer.itemsize);
+    }
+  }
+  return Tensor::borrow(dtype, std::move(shape), buffer.buf, std::move(strides));
+}
+
+Tensor BorrowedArrays::borrow(const std::string& name, nb::handle array) {
+  if (Tensor tensor = borrow_buffer(array)) return tensor;
+  const nb::object converted = conversion("to_native")(name.c_str(), array);
+  const nb::object native = converted[0];
+  Tensor tensor = borrow_buffer(native, nb::cast<bool>(converted[1]) ? DType::bfloat16 : DType::undefined);
+  if (!tensor) throw InputError("input '" + name + "' is not an array of numbers");
+  return tensor;
+}
+
+nb::object to_numpy(const Tensor& tensor) {
+  if (!tensor) return nb::none();
+  nb::dlpack::dtype element;
+  for (const ElementType& type : kElementTypes) {
+    if (type.dtype != tensor.dtype()) continue;
+    element = {static_cast<std::uint8_t>(type.kind), static_cast<std::uint8_t>(8 * type.bytes), 1};
+    break;
+  }
+  using Owner = std::shared_ptr<const void>;
+  const nb::capsule owner(new Owner(tensor.owner()),
+                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  // Dims are never negative, and a signed type may be read as its unsigned twin.
+  const auto* shape = reinterpret_cast<const std::uint64_t*>(tensor.shape().data());
+  nb::object array = nb::cast(nb::ndarray<nb::numpy>(tensor.data(), tensor.shape().size(), shape, owner,
+                                                     tensor.strides().data(), element));
+  return tensor.dtype() == DType::bfloat16 ? conversion("view_as_bfloat16")(array) : array;
+}
+
+}  // namespace lamina::python

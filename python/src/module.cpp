@@ -1,0 +1,156 @@
+// lamina._core: include/lamina/lamina.hpp in plain Python types. The package around it is the public face.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "lamina/lamina.hpp"
+
+namespace nb = nanobind;
+
+namespace lamina::python {
+namespace {
+
+using Intervals = std::map<std::string, std::vector<std::pair<std::int64_t, std::int64_t>>>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// Names in a model, and so messages, need not be valid UTF-8.
+nb::object to_str(std::string_view bytes) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal(decoded);
+}
+
+template <class... Details>
+void set_error(const char* class_name, const Error& error, Details... details) {
+  const nb::object type = nb::module_::import_("lamina._errors").attr(class_name);
+  PyErr_SetObject(type.ptr(), type(to_str(error.what()), details...).ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const ModelError& error) {
+    set_error("ModelError", error);
+  } catch (const UnsupportedError& error) {
+    set_error("UnsupportedError", error);
+  } catch (const InputError& error) {
+    set_error("InputError", error);
+  } catch (const BudgetError& error) {
+    set_error("BudgetError", error, error.minimum_bytes());
+  } catch (const Error& error) {
+    set_error("Error", error);
+  }
+}
+
+Regions to_regions(const Intervals& intervals) {
+  Regions regions;
+  for (const auto& [name, box] : intervals) {
+    std::vector<Slice>& slices = regions[name];
+    for (const auto& [begin, end] : box) slices.push_back({begin, end});
+  }
+  return regions;
+}
+
+nb::list describe(const std::vector<TensorInfo>& tensors) {
+  nb::list result;
+  for (const TensorInfo& info : tensors) {
+    result.append(nb::make_tuple(to_str(info.name), to_str(name_of(info.dtype)), info.shape));
+  }
+  return result;
+}
+
+nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions) {
+  BorrowedArrays borrowed;
+  Feeds feeds;
+  for (const auto& [key, array] : arrays) {
+    std::string name;
+    if (!nb::try_cast(key, name)) {
+      throw InputError(std::string("the name of an input must be a string, not ") + nb::repr(key).c_str());
+    }
+    Tensor tensor = borrowed.borrow(name, array);
+    feeds.emplace(std::move(name), std::move(tensor));
+  }
+  RunOptions options;
+  options.regions = to_regions(regions);
+  std::vector<NamedTensor> outputs;
+  {
+    const nb::gil_scoped_release released;
+    outputs = model.run(feeds, options);
+  }
+  nb::dict result;
+  for (const NamedTensor& output : outputs) result[to_str(output.name)] = to_numpy(output.tensor);
+  return result;
+}
+
+Intervals input_regions(const Model& model, const Intervals& outputs, const DimValues& dims) {
+  Intervals result;
+  for (const auto& [name, slices] : model.input_regions(to_regions(outputs), dims)) {
+    auto& box = result[name];
+    for (const Slice& slice : slices) box.emplace_back(slice.begin, slice.end);
+  }
+  return result;
+}
+
+nb::dict cache_info(const Model& model) {
+  const CacheInfo info = model.cache_info();
+  nb::dict result;
+  result["hits"] = info.hits;
+  result["misses"] = info.misses;
+  result["entries"] = info.entries;
+  result["bytes"] = info.bytes;
+  return result;
+}
+
+void bound_dim(Options& options, const std::string& name, std::int64_t min, std::optional<std::int64_t> max) {
+  options.dims[name] = {min, max};
+}
+
+void define(nb::module_& module) {
+  nb::register_exception_translator(translate);
+  module.attr("__version__") = to_str(version());
+
+  nb::class_<Source>(module, "Source")
+      .def_static("file",
+                  [](const nb::bytes& path) {
+                    return Source::file({path.c_str(), path.size()});
+                  })
+      .def_static("contents", [](const nb::bytes& data) {
+        return Source::bytes({data.c_str(), data.size()});
+      });
+
+  nb::class_<Options>(module, "Options")
+      .def(nb::init<>())
+      .def_rw("threads", &Options::threads)
+      .def_rw("input_shapes", &Options::input_shapes)
+      .def_rw("outputs", &Options::outputs)
+      .def_rw("cache_capacity", &Options::cache_capacity)
+      .def("bound_dim", bound_dim, nb::arg("name"), nb::arg("min"), nb::arg("max").none());
+
+  nb::class_<Model>(module, "Model")
+      .def_static("load", Model::load, WithoutGil())
+      .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("run", run)
+      .def("input_regions", input_regions, WithoutGil())
+      .def("cache_info", cache_info);
+
+  module.def(
+      "shapes_json",
+      [](const Source& source, const Options& options) { return Shapes::infer(source, options).json(); },
+      WithoutGil());
+}
+
+}  // namespace
+}  // namespace lamina::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  // A model that a module-level variable still holds at exit is no leak.
+  nb::set_leak_warnings(false);
+  lamina::python::define(module);
+}
