@@ -1,7 +1,16 @@
-#include "ops/registry.h"
+#include "ops/layout/families.h"
 
 namespace lamina::ops {
 
-void register_layout(Registry& /*registry*/) {}
+void register_layout(Registry& registry) {
+  register_blocks(registry);
+  register_concat(registry);
+  register_gather(registry);
+  register_generate(registry);
+  register_reshape(registry);
+  register_resize(registry);
+  register_slice(registry);
+  register_views(registry);
+}
 
 }  // namespace lamina::ops
