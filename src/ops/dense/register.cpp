@@ -1,7 +1,10 @@
-#include "ops/registry.h"
+#include "ops/dense/families.h"
 
 namespace lamina::ops {
 
-void register_dense(Registry& /*registry*/) {}
+void register_dense(Registry& registry) {
+  register_convolutions(registry);
+  register_matrix_products(registry);
+}
 
 }  // namespace lamina::ops

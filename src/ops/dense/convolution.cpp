@@ -1,0 +1,249 @@
+// Conv and ConvTranspose, with or without an epilogue.
+
+#include "kernels/dense/convolution.h"
+
+#include "kernels/dense/strip.h"
+#include "ops/dense/epilogue.h"
+#include "ops/dense/families.h"
+#include "ops/inference.h"
+
+namespace lamina::ops {
+namespace {
+
+/// Keeps a kernel's index arithmetic far from overflow.
+constexpr int64_t kLargestAttribute = INT32_MAX;
+
+/// An attribute with `count` elements of at least `least`, which is also their default.
+Dims list_attribute(const Attributes& attributes, std::string_view name, size_t count, int64_t least) {
+  const std::vector<int64_t> values = attributes.get_ints(name);
+  if (values.empty()) return Dims(count, least);
+  const auto is_valid = [&](int64_t value) { return value >= least && value <= kLargestAttribute; };
+  if (values.size() != count || !std::all_of(values.begin(), values.end(), is_valid)) {
+    fail<ModelError>("'{}' must have {} elements from {} to {}, but it is {}", name, count, least,
+                     kLargestAttribute, list_text(values));
+  }
+  return {values.begin(), values.end()};
+}
+
+/// The attributes that decide an output's size and where it lies over the input.
+class Placement {
+ public:
+  struct Axis {
+    Expr size;
+    Expr pad;  ///< At the start.
+  };
+
+  Placement(const Attributes& attributes, size_t rank, bool transposed)
+      : auto_pad_(attributes.get_string("auto_pad", "NOTSET")),
+        pads_(list_attribute(attributes, "pads", 2 * rank, 0)) {
+    if (auto_pad_.empty()) auto_pad_ = "NOTSET";
+    if (auto_pad_ != "NOTSET" && auto_pad_ != "VALID" && !is_same()) {
+      fail<ModelError>("'auto_pad' is '{}', but must be NOTSET, SAME_UPPER, SAME_LOWER or VALID", auto_pad_);
+    }
+    if (auto_pad_ != "NOTSET" && pads_ != Dims(2 * rank, 0)) {
+      fail<ModelError>("'pads' is {}, but 'auto_pad' is {}, which excludes it", list_text(pads_), auto_pad_);
+    }
+    if (!transposed) return;
+    output_padding_ = list_attribute(attributes, "output_padding", rank, 0);
+    // Some exporters list the batch and the channels as well.
+    const size_t given = attributes.get_ints("output_shape").size();
+    if (given == 0) return;
+    output_shape_ = list_attribute(attributes, "output_shape", given == rank + 2 ? given : rank, INT32_MIN);
+    output_shape_.erase(output_shape_.begin(), output_shape_.end() - static_cast<int64_t>(rank));
+  }
+
+  /// `extent` is the length of the dilated window.
+  Axis forward(Inference& node, size_t axis, Expr input, Expr extent, int64_t stride) const {
+    if (is_same()) {
+      node.require(less_equal(1, input), "the window must fit into the padded input");
+      const Expr size = sym::ceil_div(input, stride);
+      return {size, first_share((size - 1) * stride + extent - input)};
+    }
+    const Expr padded = input + total_pad(axis);
+    node.require(less_equal(extent, padded), "the window must fit into the padded input");
+    return {sym::floor_div(padded - extent, stride) + 1, pads_[axis]};
+  }
+
+  Axis transposed(Inference& node, size_t axis, Expr input, Expr extent, int64_t stride) const {
+    const Expr full = (input - 1) * stride + extent + output_padding_[axis];
+    Axis result{full - total_pad(axis), pads_[axis]};
+    if (!output_shape_.empty() || is_same()) {
+      result.size = output_shape_.empty() ? input * stride : output_shape_[axis];
+      result.pad = first_share(full - result.size);
+    }
+    node.require(less_equal(1, input), "the input must not be empty along a spatial axis");
+    node.require(less_equal(1, result.size), "the output must not be empty along a spatial axis");
+    return result;
+  }
+
+ private:
+  bool is_same() const { return auto_pad_ == "SAME_UPPER" || auto_pad_ == "SAME_LOWER"; }
+  int64_t total_pad(size_t axis) const { return pads_[axis] + pads_[axis + pads_.size() / 2]; }
+  Expr first_share(Expr total) const {
+    return sym::floor_div(sym::max(total, 0) + (auto_pad_ == "SAME_UPPER" ? 0 : 1), 2);
+  }
+
+  std::string auto_pad_;
+  Dims pads_;
+  Dims output_padding_;
+  Dims output_shape_;
+};
+
+/// The params are the pads at the start of each spatial axis.
+class Convolution final : public KernelOperator {
+ public:
+  Convolution(bool transposed, bool fused) : transposed_(transposed), epilogue_(fused) {}
+
+  void infer(Inference& node) override {
+    const DType dtype = node.common_dtype(0, node.input_count());
+    node.runs_only_on(dtype, {DType::float32});
+    const int rank = node.rank(node.input(1).shape ? 1 : 0);
+    if (rank < 3) fail<ModelError>("the input and the filter need at least 3 axes, but one has {}", rank);
+    node.runs_only_if(rank <= 5, "a convolution over more than 3 axes");
+    const Shape x = node.shape(0, rank);
+    const Shape filter = node.shape(1, rank);
+
+    const Attributes& attributes = node.attributes();
+    const size_t spatial = x.size() - 2;
+    kernel_ = kernels::Convolution({transposed_, attributes.get_int("group", 1),
+                                    list_attribute(attributes, "strides", spatial, 1),
+                                    list_attribute(attributes, "dilations", spatial, 1)});
+    const Placement placement(attributes, spatial, transposed_);
+    const Dims declared = list_attribute(attributes, "kernel_shape", spatial, 1);
+    Shape shape{x[0], infer_channels(node, x, filter)};
+    for (size_t axis = 0; axis < spatial; ++axis) {
+      Expr taps = filter[2 + axis];
+      if (!attributes.get_ints("kernel_shape").empty()) {
+        node.require(equal(taps, declared[axis]), "the filter's shape must agree with 'kernel_shape'");
+        taps = declared[axis];
+      }
+      node.require(less_equal(1, taps), "the filter must not be empty along a spatial axis");
+      const Expr extent = (taps - 1) * form().dilations[axis] + 1;
+      const int64_t stride = form().strides[axis];
+      const Placement::Axis placed = transposed_
+                                         ? placement.transposed(node, axis, x[2 + axis], extent, stride)
+                                         : placement.forward(node, axis, x[2 + axis], extent, stride);
+      shape.push_back(placed.size);
+      node.add_param(placed.pad);
+    }
+    epilogue_.infer(node, shape, 1);
+    node.set_output(0, dtype, std::move(shape));
+  }
+
+  Packed choose_packing(const Packing& packing) override {
+    const Tensor& filter = packing.constants[1];
+    if (!filter) return {};
+    packed_shape_ = Dims(filter.shape().begin(), filter.shape().end());
+    return {.inputs = 1U << 1, .bytes = kernel_.choose_packing(packed_shape_)};
+  }
+
+  void pack(const Packing& packing) override {
+    if (is_packed()) kernel_.pack(view_of(packing.constants[1]), packing.parallel_for);
+  }
+
+  void map_axes(const Operands& operands, AxisMap& map) const override {
+    const DimSpan filter = filter_view(operands).shape;
+    const int64_t group_inputs = operands.inputs[0].shape[1] / form().groups;
+    AxisUse channels;
+    if (kernel_.is_depthwise(filter)) {
+      channels = AxisUse::same(1);
+    } else if (form().groups > 1 && group_inputs > 0) {
+      channels = AxisUse::window(1, 1, 0, 0, group_outputs(operands), group_inputs);
+    }
+    map.input(0)[0] = AxisUse::same(0);
+    map.input(0)[1] = channels;
+    for (int axis = 2; axis < operands.outputs[0].rank(); ++axis) {
+      const int64_t reach = (filter[axis] - 1) * form().dilations[axis - 2];
+      const int64_t stride = form().strides[axis - 2];
+      const int64_t pad = operands.params[axis - 2];
+      if (reach == 0 && stride == 1 && pad == 0 &&
+          operands.inputs[0].shape[axis] == operands.outputs[0].shape[axis]) {
+        map.input(0)[axis] = AxisUse::same(axis);
+      } else if (transposed_) {
+        map.input(0)[axis] = AxisUse::window(axis, 1, pad - reach + stride - 1, pad, stride);
+      } else {
+        map.input(0)[axis] = AxisUse::window(axis, stride, -pad, reach - pad);
+      }
+    }
+    if (!is_packed()) {
+      map.input(1)[0] = transposed_ ? channels : AxisUse::same(1);
+      if (transposed_ && form().groups == 1) map.input(1)[1] = AxisUse::same(1);
+    }
+    epilogue_.map_axes(operands, map);
+  }
+
+  Layout layout(const Operands& /*operands*/) const override {
+    Layout layout = epilogue_.layout();
+    layout.unit_inputs[0] = 1;
+    layout.unaligned = 1U << 1;
+    return layout;
+  }
+
+  Work work(const Operands& operands, BoxSpan box) const override {
+    const kernels::Convolution::Operands shapes{operands.inputs[0], filter_view(operands),
+                                                operands.outputs[0], operands.params};
+    const kernels::Convolution::Cost cost = kernel_.cost(shapes, box);
+    Work work{cost.flops, cost.cycles, cost.scratch_bytes};
+    epilogue_.add_work(operands, box, work);
+
+    // Cut the larger of the image and the filter: every thread reads all of the other. Groups share nothing,
+    // but they interleave in memory, and the neighbouring layers are cut by pixels.
+    double image = static_cast<double>(box[0].size());
+    double filter = static_cast<double>(std::min(box[1].size(), group_outputs(operands)));
+    work.splits.push_back({0});
+    for (int axis = 2; axis < shapes.y.rank(); ++axis) {
+      const int64_t stride = form().strides[axis - 2];
+      const auto size = static_cast<double>(box[axis].size());
+      image *= transposed_ ? size / static_cast<double>(stride) : size * static_cast<double>(stride);
+      filter *= static_cast<double>(shapes.filter.shape[axis]);
+      work.splits.push_back(
+          {axis, (transposed_ ? stride : 1) * (axis + 1 == shapes.y.rank() ? kernels::kTileRows : 1)});
+    }
+    const bool by_panels = form().groups == 1 || kernel_.is_depthwise(shapes.filter.shape);
+    work.splits.insert(filter > image ? work.splits.begin() : work.splits.end(),
+                       {1, by_panels ? kernels::kPanel : std::max<int64_t>(group_outputs(operands), 1)});
+    return work;
+  }
+
+  void run(const Call& call) const override {
+    kernel_.run({call.inputs[0], filter_view(call), call.outputs[0], call.params,
+                 EpilogueRule::residual(call), epilogue_.epilogue(call)},
+                call.box, call.scratch);
+  }
+
+ private:
+  Expr infer_channels(Inference& node, const Shape& x, const Shape& filter) const {
+    const int64_t groups = form().groups;
+    if (groups < 1) fail<ModelError>("'group' must be at least 1, but it is {}", groups);
+    node.require(equal(x[1], transposed_ ? filter[0] : filter[1] * groups),
+                 "the input must have as many channels as the filter expects");
+    node.require(equal(sym::mod(filter[0], groups), 0),
+                 "the filter's first dim must be a multiple of 'group'");
+    return transposed_ ? filter[1] * groups : filter[0];
+  }
+
+  const kernels::Convolution::Form& form() const { return kernel_.form(); }
+  bool is_packed() const { return !packed_shape_.empty(); }
+  int64_t group_outputs(const Operands& operands) const {
+    return operands.outputs[0].shape[1] / form().groups;
+  }
+  View filter_view(const Operands& operands) const {
+    return is_packed() ? View{.shape = packed_shape_} : operands.inputs[1];
+  }
+
+  bool transposed_;
+  EpilogueRule epilogue_;
+  kernels::Convolution kernel_;
+  Dims packed_shape_;
+};
+
+}  // namespace
+
+void register_convolutions(Registry& registry) {
+  registry.add<Convolution>("Conv", {2, 3}, false, false);
+  registry.add<Convolution>("ConvTranspose", {2, 3}, true, false);
+  registry.add<Convolution>("lamina.FusedConv", {2, 5}, false, true);
+  registry.add<Convolution>("lamina.FusedConvTranspose", {2, 5}, true, true);
+}
+
+}  // namespace lamina::ops

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ops/registry.h"
+
+namespace lamina::ops {
+
+void register_convolutions(Registry& registry);
+void register_matrix_products(Registry& registry);
+
+}  // namespace lamina::ops
