@@ -6,5 +6,6 @@ namespace lamina::ops {
 
 void register_convolutions(Registry& registry);
 void register_matrix_products(Registry& registry);
+void register_recurrent(Registry& registry);
 
 }  // namespace lamina::ops
