@@ -16,7 +16,8 @@ struct Node;
 ///
 /// Expressions are simplified as they are built, with the facts that their context holds at that moment,
 /// and interned: `==` compares identity, so equal expressions have equal values, and not the reverse.
-/// A constant belongs to no context. Building throws Overflow if a coefficient leaves int64.
+/// A constant belongs to no context. Building throws Overflow if a coefficient leaves int64, or if the
+/// expression would be nested several hundred levels deep.
 class Expr {
  public:
   Expr(int64_t value = 0) : value_(value) {}  // NOLINT(*-explicit-*)
@@ -102,5 +103,9 @@ SymbolId latest_symbol(Expr expr);
 
 /// A Python expression, as a person would write it: `height//16`, `past + seq`, `seq <= 512`.
 std::string to_string(Expr expr);
+/// Roughly the length of `to_string`, in constant time. Shared parts are printed each time they are used, so
+/// a small expression can have an enormous text; `to_string` throws Overflow beyond kMaxPrintedSize.
+int64_t printed_size(Expr expr);
+inline constexpr int64_t kMaxPrintedSize = int64_t{1} << 24;
 
 }  // namespace lamina::sym
