@@ -3,17 +3,15 @@
 add_library(lamina::lamina ALIAS lamina_api)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.cpp)
-if(cli_sources)
 add_executable(lamina ${cli_sources})
 target_link_libraries(lamina PRIVATE lamina::lamina CLI11::CLI11 nlohmann_json::nlohmann_json)
-# Parsing options is no hot spot, and CLI11 is slow to optimise.
-target_compile_options(lamina PRIVATE -O1)
+# CLI11 is slow to optimise, and parsing options is no hot spot.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cli/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
 lamina_warnings(lamina)
 if(SKBUILD)
   install(TARGETS lamina DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
   install(TARGETS lamina)
-endif()
 endif()
 
 if(LAMINA_PYTHON)

@@ -1,0 +1,40 @@
+#pragma once
+
+// The commands, and their arguments as the user typed them. main.cpp alone knows the option parser.
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace lamina::cli {
+
+/// An argument is malformed, whatever the model.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct ModelArguments {
+  std::string path;
+  std::vector<std::string> dims;
+  std::vector<std::string> shapes;
+  std::vector<std::string> outputs;
+  int threads = 0;
+  bool json = false;
+};
+
+/// What one call of a model is given.
+struct CallArguments {
+  std::vector<std::string> inputs;
+  std::vector<std::string> regions;
+  bool random = false;
+};
+
+void run(const ModelArguments& model, const CallArguments& call, const std::string& output_folder);
+
+void shapes(const ModelArguments& model, bool all);
+
+/// Times `runs` calls; if that is 0, as many as fit in `seconds`.
+void bench(const ModelArguments& model, CallArguments call, int runs, double seconds);
+
+}  // namespace lamina::cli

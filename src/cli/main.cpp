@@ -1,0 +1,121 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <new>
+
+#include "cli/commands.h"
+#include "cli/text.h"
+#include "lamina/lamina.hpp"
+
+namespace lamina::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+/// An option that may be given several times, each with one value.
+void add_list(CLI::App& command, const char* names, std::vector<std::string>& values, const char* syntax,
+              const char* help) {
+  command.add_option(names, values, help)->type_name(syntax)->allow_extra_args(false);
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, ModelArguments& model) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("MODEL", model.path, "An ONNX file")->type_name("")->required();
+  add_list(command, "--dim", model.dims, "NAME=SIZE", "Fix a dim (seq=128) or bound it (seq=1:512)");
+  add_list(command, "--shape", model.shapes, "INPUT=DIMS",
+           "Replace an input's shape (image=1,3,height,width)");
+  add_list(command, "--output", model.outputs, "TENSOR", "Use this tensor in place of the model's outputs");
+  command.add_flag("--json", model.json, "Print one JSON document");
+  return command;
+}
+
+void add_call_options(CLI::App& command, ModelArguments& model, CallArguments& call) {
+  add_list(command, "-i,--input", call.inputs, "NAME=FILE", "Read an input from a .npy file");
+  add_list(command, "--region", call.regions, "SLICE", "Compute only this part of an output ('y[:, 0:64]')");
+  command.add_option("--threads", model.threads, "Default: the CPUs that the process may use")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+}
+
+int parse_and_run(int argc, char** argv) {
+  ModelArguments model;
+  CallArguments call;
+  std::string output_folder;
+  bool all = false;
+  int runs = 0;
+  double seconds = 2;
+
+  CLI::App app("Lamina runs a neural network on the CPU, at any input size.", "lamina");
+  app.set_version_flag("--version", "lamina " + std::string(version()));
+  app.get_formatter()->column_width(28);
+  app.require_subcommand(0, 1);
+
+  CLI::App& run_command = add_command(app, "run", "Run a model on .npy files or made-up inputs", model);
+  add_call_options(run_command, model, call);
+  run_command.add_flag("--random", call.random, "Make up the inputs that -i leaves out; --dim sizes them");
+  run_command.add_option("-o,--output-dir", output_folder, "Write each output as DIR/NAME.npy")
+      ->type_name("DIR");
+  run_command.callback([&] { run(model, call, output_folder); });
+  run_command.footer(R"(Examples:
+  lamina run unet.onnx -i image=cells.npy -o results
+  lamina run unet.onnx -i image=cells.npy -o results --region 'logits[:, :, 0:64, 128:192]'
+  lamina run bert.onnx --random --dim batch=1 --dim seq=128)");
+
+  CLI::App& shapes_command =
+      add_command(app, "shapes", "Print shapes as formulas, and the rules that inputs must obey", model);
+  shapes_command.add_flag("--all", all, "List every tensor, not only the inputs and outputs");
+  shapes_command.callback([&] { shapes(model, all); });
+  shapes_command.footer(R"(Examples:
+  lamina shapes unet.onnx
+  lamina shapes unet.onnx --all --dim height=256
+  lamina shapes resnet.onnx --shape image=batch,3,height,width --json)");
+
+  CLI::App& bench_command =
+      add_command(app, "bench", "Time a model; inputs that -i leaves out are made up", model);
+  add_call_options(bench_command, model, call);
+  bench_command.add_option("--seconds", seconds, "How long to keep calling (default: 2)")
+      ->check(CLI::Range(0.0, 1e6).description(""))
+      ->type_name("S");
+  bench_command.add_option("--runs", runs, "Time exactly this many calls")
+      ->check(CLI::Range(1, 100'000'000).description(""))
+      ->type_name("N")
+      ->excludes("--seconds");
+  bench_command.callback([&] { bench(model, call, runs, seconds); });
+  bench_command.footer(R"(Examples:
+  lamina bench bert.onnx --dim batch=1 --dim seq=128
+  lamina bench unet.onnx -i image=cells.npy --threads 1 --runs 20 --json)");
+
+  app.footer(R"(`lamina COMMAND --help` has each command's options, with examples.
+Exit status: 0; 1 for a bad model or input; 2 for wrong usage.)");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  if (!app.get_subcommands().empty()) return 0;
+  std::fputs(app.help().c_str(), stderr);
+  return kWrongUsage;
+}
+
+int report(const char* message, int status) {
+  std::fprintf(stderr, "lamina: %s\n", printable(message).c_str());
+  return status;
+}
+
+}  // namespace
+}  // namespace lamina::cli
+
+int main(int argc, char** argv) {
+  using namespace lamina::cli;
+  try {
+    const int status = parse_and_run(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    return report("cannot write to standard output", kFailure);
+  } catch (const UsageError& error) {
+    return report(error.what(), kWrongUsage);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kFailure);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailure);
+  }
+}
