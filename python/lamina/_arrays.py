@@ -27,4 +27,5 @@ def view_as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
         import ml_dtypes
     except ImportError:
         raise UnsupportedError("a bfloat16 output needs the package ml_dtypes") from None
-    return bits.view(ml_dtypes.bfloat16)
+    array: NDArray[Any] = bits.view(ml_dtypes.bfloat16)
+    return array

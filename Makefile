@@ -1,0 +1,45 @@
+# Each target installs what it lacks, on Debian and Ubuntu. CMakePresets.json has the builds themselves.
+
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lamina
+VENV := $(CACHE)/venv
+JOBS ?= $(shell nproc)
+
+CXX_FILES = $(shell find include src python tests examples -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
+
+.PHONY: release demo dev test lint format clean
+
+## The command, as build/release/lamina.
+release:
+	@scripts/setup.sh build
+	cmake --preset release --log-level=WARNING
+	cmake --build --preset release --parallel $(JOBS)
+
+## Runs a small model at two sizes.
+demo: release
+	@examples/demo.sh build/release/lamina
+
+## The command, the tests and the Python package, in build/dev.
+dev:
+	@scripts/setup.sh test $(VENV)
+	cmake --preset dev --log-level=WARNING -DPython_EXECUTABLE=$(VENV)/bin/python
+	cmake --build --preset dev --parallel $(JOBS)
+
+test: dev
+	ctest --preset dev --parallel $(JOBS) --no-tests=error
+	PYTHONPATH=$(CURDIR)/build/dev/python $(VENV)/bin/pytest -q
+
+lint: dev
+	@scripts/setup.sh lint $(VENV)
+	@clang-format --dry-run --Werror $(CXX_FILES)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy --cache-dir $(CACHE)/mypy
+	$(VENV)/bin/python scripts/tidy.py --build build/dev --cache $(CACHE)/tidy --jobs $(JOBS)
+
+format:
+	@scripts/setup.sh lint $(VENV)
+	@clang-format -i $(CXX_FILES)
+	$(VENV)/bin/ruff format
+
+clean:
+	rm -rf build

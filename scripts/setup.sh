@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Installs what is missing for one level of work. Each level includes those before it.
+#   setup.sh build        the compiler and the libraries
+#   setup.sh test VENV    the test frameworks, and a virtual environment at VENV
+#   setup.sh lint VENV    the linters
+set -euo pipefail
+
+level=${1:?usage: setup.sh build|test|lint [VENV]}
+requirements=$(dirname "$0")/requirements.txt
+
+packages=(g++ cmake ninja-build ccache libhwy-dev libprotozero-dev libfmt-dev libxxhash-dev libboost-dev
+          libcli11-dev nlohmann-json3-dev)
+if [[ $level != build ]]; then
+  packages+=(libgtest-dev librapidcheck-dev libbenchmark-dev python3-dev python3-venv)
+fi
+if [[ $level == lint ]]; then
+  packages+=(clang-format clang-tidy)
+fi
+
+install_packages() {
+  if ! command -v apt-get > /dev/null; then
+    echo "This system has no apt. Lamina needs the equivalents of: ${packages[*]}" >&2
+    return
+  fi
+  local missing=() as_root=()
+  for package in "${packages[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  if ((EUID != 0)); then
+    command -v sudo > /dev/null || { echo "As root, run: apt-get install ${missing[*]}" >&2; exit 1; }
+    as_root=(sudo)
+  fi
+  # One unreachable third-party source fails the update, though the install may well work.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}"
+}
+
+make_venv() {
+  local venv=$1
+  "$venv/bin/python" -c 'import pip' 2> /dev/null || python3 -m venv --clear "$venv"
+  if ! cmp -s "$requirements" "$venv/requirements.txt"; then
+    echo "Installing Python packages into $venv" >&2
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements"
+    cp "$requirements" "$venv/requirements.txt"
+  fi
+}
+
+install_packages
+[[ $level == build ]] || make_venv "${2:?the path of the virtual environment is missing}"
