@@ -10,12 +10,17 @@ pytest.register_assert_rewrite("operator_table", "operator_checks")
 
 
 @pytest.fixture(scope="session")
-def cli():
-    """Runs the `lamina` command, checks its exit status, and returns the finished process."""
+def command():
+    """The path of the `lamina` command."""
     import lamina
 
     built = Path(lamina._core.__file__).parents[2] / "lamina"
-    command = built if built.is_file() else shutil.which("lamina")
+    return built if built.is_file() else shutil.which("lamina")
+
+
+@pytest.fixture(scope="session")
+def cli(command):
+    """Runs the command, checks its exit status, and returns the finished process."""
 
     def run(*arguments, status=0):
         done = subprocess.run([command, *map(str, arguments)], capture_output=True, text=True, timeout=120)
