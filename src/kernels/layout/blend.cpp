@@ -49,7 +49,40 @@ void blend_counted(const float* HWY_RESTRICT from, const Terms terms, const Chan
   }
 }
 
+/// Term `entry` of a vector of pixels.
+template <class D>
+HWY_INLINE hn::Vec<D> planar_term(D d, const float* from, const PlanarTerms& terms, int64_t entry) {
+  const hn::RebindToSigned<D> di;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto offsets = hn::LoadU(di, terms.offsets + entry);
+  const std::int32_t first = terms.offsets[entry];
+  const auto weights = hn::LoadU(d, terms.weights + entry);
+  if (terms.offsets[entry + lanes - 1] - first >= lanes)
+    return hn::Mul(weights, hn::GatherIndex(d, from, offsets));
+  // When enlarging, one load holds them all.
+  const auto within = hn::IndicesFromVec(d, hn::Sub(offsets, hn::Set(di, first)));
+  return hn::Mul(weights, hn::TableLookupLanes(hn::LoadU(d, from + first), within));
+}
+
+/// Does whole vectors from pixel `p` on, and returns the first pixel that is left.
+template <class D>
+HWY_INLINE int64_t blend_vectors(D d, const float* from, const PlanarTerms terms, float* to, int64_t p) {
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  for (; p + lanes <= terms.pixels; p += lanes) {
+    auto sum = planar_term(d, from, terms, p);
+    for (int64_t k = 1; k < terms.count; ++k)
+      sum = hn::Add(sum, planar_term(d, from, terms, k * terms.pixels + p));
+    hn::StoreU(sum, d, to + p);
+  }
+  return p;
+}
+
 }  // namespace
+
+void blend_plane(const float* from, const PlanarTerms& terms, float* to) {
+  const int64_t rest = blend_vectors(hn::CappedTag<float, kBlendOverread>(), from, terms, to, 0);
+  blend_vectors(hn::CappedTag<float, 1>(), from, terms, to, rest);
+}
 
 void blend_pixels(const float* from, const Terms& terms, const Channels& channels, float* to,
                   int64_t pixel_step) {
@@ -63,6 +96,11 @@ HWY_AFTER_NAMESPACE();
 namespace lamina::kernels {
 
 HWY_EXPORT(blend_pixels);
+HWY_EXPORT(blend_plane);
+
+void blend_planar(const float* from, const PlanarTerms& terms, float* to) {
+  HWY_DYNAMIC_DISPATCH(blend_plane)(from, terms, to);
+}
 
 void blend(const float* from, const Terms& terms, const Channels& channels, float* to,
            std::int64_t pixel_step) {

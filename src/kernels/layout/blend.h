@@ -26,4 +26,19 @@ struct Channels {
 void blend(const float* from, const Terms& terms, const Channels& channels, float* to,
            std::int64_t pixel_step);
 
+/// The terms of single-channel pixels, laid out for vectors: term k of pixel p is entry `k * pixels + p`.
+/// Offsets do not fall from one pixel to the next.
+struct PlanarTerms {
+  const std::int32_t* offsets;
+  const float* weights;
+  std::int64_t count;
+  std::int64_t pixels;
+};
+
+/// How many floats past the last offset `blend_planar` may load, and ignore.
+inline constexpr std::int64_t kBlendOverread = 16;
+
+/// `blend` with one channel and consecutive pixels.
+void blend_planar(const float* from, const PlanarTerms& terms, float* to);
+
 }  // namespace lamina::kernels

@@ -89,10 +89,11 @@ class Resizer {
       }
     }
     const int64_t length = box[line_axis_].size();
-    columns_ = Taps::take(scratch, tables_[line_axis_].count, length).sources;
+    columns_ = Taps::take(scratch, tables_[line_axis_].count, length);
     lines_ = Taps::take(scratch, lines_per_line(samplers, line_axis_), 1);
     line_ = reinterpret_cast<float*>(scratch);
     line_capacity_ = line_floats(samplers[line_axis_]);
+    is_mirrored_ = samplers[line_axis_].crop_end < samplers[line_axis_].crop_begin;
     order_axes();
     choose_line_maker();
   }
@@ -152,7 +153,7 @@ class Resizer {
     strip_.begin = strip_.end;
     if (table.count == 1) {
       strip_.end = length;
-      for (int64_t i = 0; i < length; ++i) columns_[i] = table.sources[i] * from_.strides[line_axis_];
+      for (int64_t i = 0; i < length; ++i) columns_.sources[i] = table.sources[i] * from_.strides[line_axis_];
       return;
     }
     read_ = reads(strip_.begin);
@@ -162,10 +163,24 @@ class Resizer {
       if (wider.size() * channels_.count > line_capacity_) break;
       read_ = wider;
     }
-    for (int64_t i = 0; i < strip_.size() * table.count; ++i) {
-      columns_[i] = (table.sources[strip_.begin * table.count + i] - read_.begin) * channels_.count;
+    is_planar_ = to_.dtype == DType::float32 && channels_.count == 1 && to_.strides[line_axis_] == 1 &&
+                 read_.size() <= kLineFloats && !is_mirrored_;
+    for (int64_t i = 0; i < strip_.size(); ++i) {
+      for (int64_t k = 0; k < table.count; ++k) {
+        const int64_t tap = (strip_.begin + i) * table.count + k;
+        const int64_t offset = (table.sources[tap] - read_.begin) * channels_.count;
+        const int64_t entry = is_planar_ ? k * strip_.size() + i : i * table.count + k;
+        columns_.weights[entry] = table.weights[tap];
+        if (is_planar_) {
+          planar_offsets()[entry] = static_cast<std::int32_t>(offset);
+        } else {
+          columns_.sources[entry] = offset;
+        }
+      }
     }
   }
+
+  std::int32_t* planar_offsets() const { return reinterpret_cast<std::int32_t*>(columns_.sources); }
 
   /// `from` holds the offsets of the unresized axes only.
   void walk(size_t depth, int64_t from, int64_t to) {
@@ -213,8 +228,11 @@ class Resizer {
         blend(from + i * step, lines, {channels, channels_.from_step}, line_ + i * channels, 0);
       }
     }
-    const Taps& table = tables_[line_axis_];
-    blend(line_, {columns_, table.weights + strip_.begin * table.count, table.count, strip_.size()},
+    if (is_planar_) {
+      return blend_planar(line_, {planar_offsets(), columns_.weights, columns_.count, strip_.size()},
+                          reinterpret_cast<float*>(to));
+    }
+    blend(line_, {columns_.sources, columns_.weights, columns_.count, strip_.size()},
           {channels, 1, channels_.to_step}, reinterpret_cast<T*>(to), to_.strides[line_axis_]);
   }
 
@@ -224,7 +242,7 @@ class Resizer {
     const std::byte* from = from_.origin + lines_.sources[0] * kSize;
     const int64_t step = to_.strides[line_axis_];
     const int64_t length = strip_.size();
-    const int64_t* columns = columns_;
+    const int64_t* columns = columns_.sources;
     const Channels channels = channels_;
     if (previous_line_ != nullptr && from == previous_source_ && step == channels.count &&
         channels.to_step == 1) {
@@ -249,13 +267,15 @@ class Resizer {
   void (Resizer::*make_line_)(std::byte* to) = nullptr;
   int line_axis_;
   int channel_axis_ = -1;
+  bool is_mirrored_;
   SmallVector<int> outer_axes_;  ///< The outermost in memory first.
   SmallVector<Taps> tables_;     ///< By axis, over the box; null for an unresized axis.
 
   Channels channels_{1};
-  Interval strip_;    ///< The columns in hand, counted from the box's first.
-  Interval read_;     ///< The input columns that they read.
-  int64_t* columns_;  ///< For each of their taps, its offset in `line_` or, if nearest, in an input line.
+  Interval strip_;          ///< The columns in hand, counted from the box's first.
+  Interval read_;           ///< The input columns that they read.
+  Taps columns_;            ///< Their taps, as offsets in `line_` or, if nearest, in an input line.
+  bool is_planar_ = false;  ///< Whether those are laid out as PlanarTerms.
   std::array<int64_t, kMaxRank> position_{};
   Taps lines_;
   float* line_;
@@ -275,7 +295,8 @@ int64_t resize_scratch_bytes(std::span<const Sampler> samplers, BoxSpan box) {
     if (samplers[axis].is_identity()) continue;
     const int64_t table = Taps::bytes(checked_mul(samplers[axis].taps(), box[axis].size()));
     bytes = checked_add(bytes, table);
-    line = std::max(line, checked_add(table, line_floats(samplers[axis]) * int64_t{sizeof(float)}));
+    line = std::max(
+        line, checked_add(table, (line_floats(samplers[axis]) + kBlendOverread) * int64_t{sizeof(float)}));
   }
   return checked_add(bytes, line);
 }

@@ -74,27 +74,36 @@ void deinterleave(const Matrix& m) {
 #if HWY_TARGET == HWY_SCALAR
 void by_quads(const Matrix& m) { by_elements(m); }
 #else
-/// In squares of four by four.
-void by_quads(const Matrix m) {
+HWY_INLINE void transpose_quad(const Matrix& m, int64_t row, int64_t column) {
   const hn::FixedTag<Word, 4> d;
+  const Word* from = m.from + row * m.from_stride + column;
+  const auto r0 = hn::LoadU(d, from);
+  const auto r1 = hn::LoadU(d, from + m.from_stride);
+  const auto r2 = hn::LoadU(d, from + 2 * m.from_stride);
+  const auto r3 = hn::LoadU(d, from + 3 * m.from_stride);
+  const auto even_low = hn::InterleaveLower(d, r0, r2);
+  const auto odd_low = hn::InterleaveLower(d, r1, r3);
+  const auto even_high = hn::InterleaveUpper(d, r0, r2);
+  const auto odd_high = hn::InterleaveUpper(d, r1, r3);
+  Word* to = m.to + column * m.to_stride + row;
+  hn::StoreU(hn::InterleaveLower(d, even_low, odd_low), d, to);
+  hn::StoreU(hn::InterleaveUpper(d, even_low, odd_low), d, to + m.to_stride);
+  hn::StoreU(hn::InterleaveLower(d, even_high, odd_high), d, to + 2 * m.to_stride);
+  hn::StoreU(hn::InterleaveUpper(d, even_high, odd_high), d, to + 3 * m.to_stride);
+}
+
+/// In squares of four by four. The lines that lie further apart may all share one cache set, so each is
+/// finished before the next are begun.
+void by_quads(const Matrix m) {
   const int64_t rows = m.rows & ~int64_t{3};
   const int64_t columns = m.columns & ~int64_t{3};
-  for (int64_t column = 0; column < columns; column += 4) {
+  if (std::abs(m.from_stride) > std::abs(m.to_stride)) {
     for (int64_t row = 0; row < rows; row += 4) {
-      const Word* from = m.from + row * m.from_stride + column;
-      const auto r0 = hn::LoadU(d, from);
-      const auto r1 = hn::LoadU(d, from + m.from_stride);
-      const auto r2 = hn::LoadU(d, from + 2 * m.from_stride);
-      const auto r3 = hn::LoadU(d, from + 3 * m.from_stride);
-      const auto even_low = hn::InterleaveLower(d, r0, r2);
-      const auto odd_low = hn::InterleaveLower(d, r1, r3);
-      const auto even_high = hn::InterleaveUpper(d, r0, r2);
-      const auto odd_high = hn::InterleaveUpper(d, r1, r3);
-      Word* to = m.to + column * m.to_stride + row;
-      hn::StoreU(hn::InterleaveLower(d, even_low, odd_low), d, to);
-      hn::StoreU(hn::InterleaveUpper(d, even_low, odd_low), d, to + m.to_stride);
-      hn::StoreU(hn::InterleaveLower(d, even_high, odd_high), d, to + 2 * m.to_stride);
-      hn::StoreU(hn::InterleaveUpper(d, even_high, odd_high), d, to + 3 * m.to_stride);
+      for (int64_t column = 0; column < columns; column += 4) transpose_quad(m, row, column);
+    }
+  } else {
+    for (int64_t column = 0; column < columns; column += 4) {
+      for (int64_t row = 0; row < rows; row += 4) transpose_quad(m, row, column);
     }
   }
   if (rows < m.rows) by_elements(m.part(rows, 0, 3, columns));
@@ -110,7 +119,7 @@ void transpose_words(const Word* from, int64_t from_stride, Word* to, int64_t to
   if (rows == 3 && to_stride == 3) return interleave(m);
   if (columns == 3 && from_stride == 3) return deinterleave(m);
   // Blocks use whole cache lines on both sides. The short side goes first, so the long one is swept once.
-  constexpr int64_t kSide = 32;
+  constexpr int64_t kSide = 64;
   for (int64_t outer = 0; outer < std::max(rows, columns); outer += kSide) {
     for (int64_t inner = 0; inner < std::min(rows, columns); inner += kSide) {
       by_quads(rows >= columns ? m.part(outer, inner, kSide, kSide) : m.part(inner, outer, kSide, kSide));

@@ -37,7 +37,8 @@ test_reshape = table(
         Case("s = Shape(x)  y = Reshape(z, s)", x=f32("a", 2), z=f32(3, 2)),
         *(
             Case(
-                f"s = Shape<end = 2>(x)  t = Concat<axis = 0>(s, rest)  y = Reshape<allowzero = {zero}>(z, t)",
+                "s = Shape<end = 2>(x)  t = Concat<axis = 0>(s, rest)"
+                f"  y = Reshape<allowzero = {zero}>(z, t)",
                 x=f32("b", "s", 1),
                 z=f32("s", "b", 8),
                 rest=rest,
