@@ -95,6 +95,14 @@ bool Tensor::is_row_major() const { return lamina::is_row_major(shape_, strides_
 
 int64_t byte_size(DType dtype, DimSpan shape) { return checked_mul(checked_product(shape), size_of(dtype)); }
 
+int64_t stored_bytes(const Tensor& tensor) {
+  int64_t bytes = size_of(tensor.dtype());
+  for (size_t axis = 0; axis < tensor.shape().size(); ++axis) {
+    if (tensor.strides()[axis] != 0) bytes = checked_mul(bytes, tensor.shape()[axis]);
+  }
+  return bytes;
+}
+
 bool is_aligned(const Tensor& tensor) {
   return !tensor || reinterpret_cast<std::uintptr_t>(tensor.data()) % size_of(tensor.dtype()) == 0;
 }

@@ -14,6 +14,9 @@ inline std::vector<int64_t> to_vector(DimSpan dims) { return {dims.begin(), dims
 int64_t byte_size(DType dtype, DimSpan shape);
 inline int64_t byte_size(const Tensor& tensor) { return byte_size(tensor.dtype(), tensor.shape()); }
 
+/// The size of the distinct elements: broadcast axes do not count.
+int64_t stored_bytes(const Tensor& tensor);
+
 /// Elements in a mapped file may sit at any address.
 bool is_aligned(const Tensor& tensor);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/box.h"
+#include "base/function_ref.h"
 #include "lamina/tensor.hpp"
 #include "symbolic/expr.h"
 
@@ -65,6 +66,9 @@ std::optional<Dims> static_dims(std::span<const Expr> shape);
 /// The elements of a small constant or of a tracked value. A float that is no ratio of int64s (NaN,
 /// infinity, 1e-30) makes them unknown.
 std::optional<Elements> elements_of(const Type& type);
+
+/// The type with `change` applied to each of its expressions.
+Type map_expressions(const Type& type, FunctionRef<Expr(Expr)> change);
 
 /// "[batch, 3, height//2]"
 std::string shape_text(std::span<const Expr> shape);

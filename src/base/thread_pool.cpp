@@ -1,0 +1,119 @@
+#include "base/thread_pool.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+namespace lamina {
+namespace {
+
+/// Waking a sleeper costs about 75 us, so it pays to outlast the gaps within and between calls.
+constexpr std::chrono::microseconds kSpinTime{1000};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Spins for a few microseconds, then offers the core to any thread that has real work.
+template <class Ready>
+bool spin_round(const Ready& ready) {
+  for (int spin = 0; spin < 512; ++spin) {
+    if (ready()) return true;
+    relax();
+  }
+  std::this_thread::yield();
+  return false;
+}
+
+}  // namespace
+
+std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
+  static std::mutex mutex;
+  static std::map<int, std::weak_ptr<ThreadPool>> pools;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<ThreadPool> pool = pools[threads].lock();
+  if (!pool || pool->process_ != getpid()) pools[threads] = pool = std::make_shared<ThreadPool>(threads);
+  return pool;
+}
+
+ThreadPool::ThreadPool(int threads) : threads_(threads), process_(getpid()) {
+  try {
+    for (int worker = 1; worker < threads; ++worker) workers_.emplace_back([this, worker] { serve(worker); });
+  } catch (const std::system_error&) {
+    // Tasks go to whoever claims them, so fewer workers only cost time.
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  if (process_ != getpid()) {
+    // After fork() the workers do not exist here, and their handles can be neither joined nor destroyed.
+    new std::vector<std::thread>(std::move(workers_));
+    return;
+  }
+  stopping_ = true;
+  ++wakeups_;
+  wakeups_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::run(std::int64_t count, Task task) {
+  if (count <= 1 || threads_ == 1 || busy_.exchange(true, std::memory_order_acquire)) {
+    for (std::int64_t index = 0; index < count; ++index) task(index, 0);
+    return;
+  }
+  task_ = &task;
+  count_ = count;
+  unfinished_.store(count, std::memory_order_relaxed);
+  unclaimed_.store(count);
+  if (sleepers_.load() > 0) {
+    ++wakeups_;
+    wakeups_.notify_all();
+  }
+  drain(0);
+  while (!spin_round([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+  }
+  const std::exception_ptr failure = std::exchange(failure_, nullptr);
+  failed_.store(false, std::memory_order_relaxed);
+  busy_.store(false, std::memory_order_release);
+  if (failure) std::rethrow_exception(failure);
+}
+
+void ThreadPool::drain(int worker) {
+  std::int64_t left = unclaimed_.load(std::memory_order_relaxed);
+  while (left > 0) {
+    if (!unclaimed_.compare_exchange_weak(left, left - 1, std::memory_order_acquire)) continue;
+    try {
+      (*task_)(count_ - left, worker);
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+    unfinished_.fetch_sub(1, std::memory_order_release);
+    left = unclaimed_.load(std::memory_order_relaxed);
+  }
+}
+
+void ThreadPool::serve(int worker) {
+  const auto called = [&] { return unclaimed_.load() > 0 || stopping_.load(); };
+  while (!stopping_) {
+    drain(worker);
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    while (!spin_round(called)) {
+      if (std::chrono::steady_clock::now() < deadline) continue;
+      const std::uint32_t seen = wakeups_.load();
+      ++sleepers_;
+      if (!called()) wakeups_.wait(seen);
+      --sleepers_;
+      break;
+    }
+  }
+}
+
+}  // namespace lamina

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compile/symbols.h"
+#include "ops/inference.h"
+#include "ops/operator.h"
+
+namespace lamina::compile {
+
+/// A condition on sizes, and where it comes from.
+struct Rule {
+  Expr condition;
+  std::string node;
+  std::string why;
+};
+
+using Types = std::deque<Type>;
+
+struct GraphFacts;
+
+/// What inference found for one node.
+struct NodeFacts {
+  std::shared_ptr<ops::Operator> op;  ///< Null if Lamina does not know the operator, or skipped the node.
+  std::vector<Expr> params;
+  std::uint32_t consumed = 0;
+  std::optional<ops::Blocked> blocked;
+  bool skipped = false;     ///< It depends on a blocked node.
+  std::string unsupported;  ///< If not empty, what about it Lamina cannot run.
+  std::vector<std::shared_ptr<GraphFacts>> subgraphs;
+};
+
+struct GraphFacts {
+  std::vector<Type> arguments;
+  Types types;  ///< By value.
+  std::vector<NodeFacts> nodes;
+  std::string failure;  ///< For a subgraph that can never run: why not. Then the rest is incomplete.
+};
+
+/// Infers shapes and values through a graph, and collects the rules that its inputs must obey.
+class Analyzer final : public ops::Surroundings {
+ public:
+  struct Settings {
+    /// Grants no assumption that is not proven.
+    bool cautious = false;
+    /// Leaves out what depends on a blocked node, which is compiled later, when more is known.
+    bool skip_after_blocked = false;
+  };
+
+  Analyzer(Symbols& symbols, Settings settings) : symbols_(symbols), settings_(settings) {}
+
+  /// Every type of the result is simplified with all that was learnt. Throws ModelError.
+  GraphFacts infer(const Graph& graph, std::span<const Type> arguments);
+
+  /// Infers one more node of a graph that `infer` has seen, and sets its outputs' entries in `types`.
+  NodeFacts infer_node(const Graph& graph, const Node& node, Types& types);
+
+  /// In the order found: each is simplified with those before it.
+  const std::vector<Rule>& rules() const { return rules_; }
+  /// The same, as few and plain conditions in no particular order.
+  std::vector<Expr> plain_rules() const;
+  /// Those that the rules do not already imply.
+  std::vector<Rule> assumptions() const;
+
+  sym::Context& context() override { return symbols_.context(); }
+  void require(Expr condition, std::string_view why) override;
+  bool assume(Expr condition, std::string_view why) override;
+  Expr new_size(std::string_view why, int64_t min, std::optional<Expr> max) override;
+  bool is_from_input_sizes(Expr expr) const override { return symbols_.is_from_input_sizes(expr); }
+  SubgraphResult infer_subgraph(size_t index, std::span<const Type> inputs, Expr condition) override;
+
+ private:
+  struct Current {
+    const Node* node = nullptr;
+    NodeFacts* facts = nullptr;
+  };
+
+  void infer_graph(const Graph& graph, std::span<const Type> arguments, GraphFacts& facts);
+  void apply_rules(const Graph& graph, const Node& node, Types& types, NodeFacts& facts);
+  void locate_new_sizes(const Type& type, ValueId value, SymbolId first);
+  void name_elements(const Value& value, ValueId id, Type& type);
+  void refresh(Type& type);
+
+  Symbols& symbols_;
+  Settings settings_;
+  std::vector<Rule> rules_;
+  std::vector<Rule> assumptions_;
+  Current current_;
+  int depth_ = 0;
+};
+
+}  // namespace lamina::compile

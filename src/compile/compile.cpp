@@ -1,0 +1,91 @@
+#include "compile/compile.h"
+
+#include "compile/rewriter.h"
+#include "compile/stages.h"
+#include "compile/support.h"
+#include "compile/weights.h"
+#include "graph/prune.h"
+
+namespace lamina::compile {
+namespace {
+
+Draft infer_draft(Graph graph, const Signature& signature, Analyzer& analyzer) {
+  // Kernels are driven by their first output, so it needs storage even where nobody wants it.
+  for (Node& node : graph.nodes) {
+    if (node.outputs[0] == kNoValue) node.outputs[0] = graph.add_value();
+  }
+  GraphFacts facts;
+  try {
+    facts = analyzer.infer(graph, signature.types);
+  } catch (const Error&) {
+    refuse_unsupported(graph, nullptr);
+    throw;
+  }
+  refuse_unsupported(graph, &facts);
+  for (Value& value : graph.values) value.constant = {};
+  return {std::move(graph), std::move(facts.types), std::move(facts.nodes)};
+}
+
+/// Makes a segment write each output, so that the caller never gets an input or a weight back.
+void detach_outputs(Draft& draft, Analyzer& analyzer) {
+  std::vector<bool> is_fresh(draft.types.size());
+  for (const Node& node : draft.graph.nodes) {
+    for (const ValueId output : node.outputs) {
+      if (output != kNoValue) is_fresh[output] = true;
+    }
+  }
+  for (ValueId& output : draft.graph.outputs) {
+    const Type& type = draft.types[output];
+    if (is_fresh[output] || !type.is_tensor() || !type.shape || type.dtype == DType::undefined) {
+      is_fresh[output] = false;
+      continue;
+    }
+    Node copy{"Identity", text("output '{}'", draft.graph.values[output].name), {output}, {draft.add_value({})}};
+    draft.facts.push_back(analyzer.infer_node(draft.graph, copy, draft.types));
+    output = copy.outputs[0];
+    draft.types[output].constant = {};
+    draft.graph.nodes.push_back(std::move(copy));
+  }
+}
+
+}  // namespace
+
+Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) {
+  Program program;
+  program.symbols = std::make_unique<Symbols>();
+  Symbols& symbols = *program.symbols;
+  prune(graph);
+  program.signature = declare_inputs(graph, bounds, symbols);
+
+  Analyzer analyzer(symbols, {.cautious = settings.cautious, .skip_after_blocked = true});
+  Draft draft = infer_draft(std::move(graph), program.signature, analyzer);
+  for (const ValueId output : draft.graph.outputs) {
+    const Value& value = draft.graph.values[output];
+    Type type = draft.types[output];
+    if (type.dtype == DType::undefined) type.dtype = value.declared.dtype;
+    program.outputs.push_back({value.name, kNoRegister, std::move(type)});
+  }
+  const std::vector<Guard> guards = outline_blocked(draft);
+
+  Rewriter rewriter(draft, analyzer, symbols, settings.reads_weights);
+  rewriter.simplify();
+  drop_dead_nodes(draft, symbols, analyzer.rules());
+  if (settings.detaches_outputs) detach_outputs(draft, analyzer);
+
+  const Weights weights = prepare_weights(draft, settings);
+  program.weight_bytes = weights.total_bytes;
+  cut_into_stages(draft, analyzer.rules(), weights.packed_bytes, guards, program);
+
+  Stage& first = program.stages[0];
+  for (const Rule& assumption : analyzer.assumptions()) program.assumptions.push_back(first.tape.add(assumption.condition));
+  // The key of a plan holds every input dim, whether or not a size depends on it.
+  for (SymbolId id = 0; id < symbols.input_count(); ++id) {
+    if (std::find(first.symbols.begin(), first.symbols.end(), id) == first.symbols.end()) first.symbols.push_back(id);
+  }
+  for (const Expr rule : analyzer.plain_rules()) {
+    if (symbols.is_from_input_sizes(rule)) program.plain_rules.push_back(rule);
+  }
+  return program;
+}
+
+}  // namespace lamina::compile

@@ -1,0 +1,82 @@
+#include "compile/weights.h"
+
+#include "base/mapped_file.h"
+#include "base/thread_pool.h"
+#include "kernels/copy.h"
+
+namespace lamina::compile {
+namespace {
+
+bool has_bit(std::uint32_t bits, size_t index) { return index < 32 && ((bits >> index) & 1) != 0; }
+
+/// Keeps a second copy of a weight from staying resident.
+void release_source(const Tensor& constant) {
+  const auto& strides = constant.strides();
+  if (std::all_of(strides.begin(), strides.end(), [](int64_t stride) { return stride >= 0; })) {
+    release_mapped_pages(constant.data(), stored_bytes(constant));
+  }
+}
+
+int64_t pack(Draft& draft, Node& node, ops::KernelOperator& kernel, const Settings& settings) {
+  std::vector<Tensor> constants;
+  for (const ValueId input : node.inputs) constants.push_back(input == kNoValue ? Tensor() : draft.types[input].constant);
+  const auto parallel_for = [&](int64_t count, FunctionRef<void(int64_t)> task) {
+    settings.pool->run(count, [&](int64_t index, int /*worker*/) { task(index); });
+  };
+  const ops::Packing packing{constants, settings.deterministic, parallel_for};
+  const ops::Packed packed = kernel.choose_packing(packing);
+  if (settings.reads_weights) kernel.pack(packing);
+  for (size_t index = 0; index < node.inputs.size(); ++index) {
+    if (!has_bit(packed.inputs, index) || node.inputs[index] == kNoValue) continue;
+    release_source(constants[index]);
+    node.inputs[index] = kNoValue;
+  }
+  return packed.bytes;
+}
+
+/// Asks the kernel about operands of size 1, since the answer does not depend on sizes.
+std::uint32_t unaligned_inputs(const Draft& draft, const Node& node, const ops::KernelOperator& kernel,
+                               const NodeFacts& facts) {
+  const std::vector<int64_t> ones(std::max<size_t>(kMaxRank, facts.params.size()), 1);
+  const auto views = [&](const ValueIds& values) {
+    std::vector<View> result(values.size());
+    for (size_t index = 0; index < values.size(); ++index) {
+      if (values[index] == kNoValue) continue;
+      const Type& type = draft.types[values[index]];
+      const DimSpan dims(ones.data(), type.shape->size());
+      result[index] = {nullptr, type.dtype, dims, dims};
+    }
+    return result;
+  };
+  return kernel.layout({views(node.inputs), views(node.outputs), {ones.data(), facts.params.size()}}).unaligned;
+}
+
+}  // namespace
+
+Weights prepare_weights(Draft& draft, const Settings& settings) {
+  Weights weights;
+  std::vector<bool> counted(draft.types.size());
+  for (size_t position = 0; position < draft.graph.nodes.size(); ++position) {
+    Node& node = draft.graph.nodes[position];
+    ops::Operator* op = draft.facts[position].op.get();
+    auto* kernel = dynamic_cast<ops::KernelOperator*>(op);
+    weights.packed_bytes.push_back(kernel != nullptr ? pack(draft, node, *kernel, settings) : 0);
+    weights.total_bytes += weights.packed_bytes.back();
+
+    for (size_t index = 0; index + node.captures < node.inputs.size(); ++index) {
+      if (node.inputs[index] == kNoValue || !draft.types[node.inputs[index]].constant) continue;
+      Tensor& constant = draft.types[node.inputs[index]].constant;
+      const bool may_stay = kernel != nullptr && has_bit(unaligned_inputs(draft, node, *kernel, draft.facts[position]), index);
+      if (settings.reads_weights && !may_stay && !is_aligned(constant)) {
+        const Tensor source = constant;
+        constant = kernels::aligned(source);
+        release_source(source);
+      }
+      if (!counted[node.inputs[index]]) weights.total_bytes += stored_bytes(constant);
+      counted[node.inputs[index]] = true;
+    }
+  }
+  return weights;
+}
+
+}  // namespace lamina::compile

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compile/compile.h"
+#include "compile/draft.h"
+
+namespace lamina::compile {
+
+struct Weights {
+  std::vector<int64_t> packed_bytes;  ///< By node.
+  int64_t total_bytes = 0;            ///< The packed forms, and the constants that are used as they are.
+};
+
+/// Lets each kernel pack its constant inputs, and aligns the constants that kernels read directly.
+Weights prepare_weights(Draft& draft, const Settings& settings);
+
+}  // namespace lamina::compile
