@@ -23,6 +23,7 @@ lamina_layer(plan USES lamina_compile)
 lamina_layer(runtime USES lamina_plan)
 lamina_layer(report USES lamina_plan nlohmann_json::nlohmann_json)
 lamina_layer(api USES lamina_runtime lamina_report lamina_formats)
+set_source_files_properties(src/api/model.cpp PROPERTIES COMPILE_DEFINITIONS LAMINA_VERSION="${PROJECT_VERSION}")
 
 # Every SIMD target costs compile time, so only these are built.
 target_compile_definitions(

@@ -22,7 +22,8 @@ AxisOrder order_of(DimSpan shape, DimSpan strides) {
   for (size_t i = 0; i < order.size(); ++i) {
     if (!tells(i)) continue;
     for (size_t j = i + 1; j < order.size(); ++j) {
-      if (tells(j) && std::abs(strides[order[j]]) > std::abs(strides[order[i]])) std::swap(order[i], order[j]);
+      if (tells(j) && std::abs(strides[order[j]]) > std::abs(strides[order[i]]))
+        std::swap(order[i], order[j]);
     }
   }
   return order;

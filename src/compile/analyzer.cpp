@@ -15,7 +15,8 @@ constexpr int64_t kMaxNamedElements = int64_t{2} * kMaxRank;
 void check_arity(const Node& node, const ops::Arity& arity) {
   const auto inputs = std::ssize(node.inputs) - node.captures;
   if (inputs < arity.min_inputs) fail<ModelError>("it needs {} inputs, but has {}", arity.min_inputs, inputs);
-  if (inputs > arity.max_inputs) fail<ModelError>("it takes at most {} inputs, but has {}", arity.max_inputs, inputs);
+  if (inputs > arity.max_inputs)
+    fail<ModelError>("it takes at most {} inputs, but has {}", arity.max_inputs, inputs);
   if (node.outputs.empty() || std::ssize(node.outputs) > arity.max_outputs) {
     fail<ModelError>("it cannot have {} outputs", node.outputs.size());
   }
@@ -79,8 +80,9 @@ void Analyzer::infer_graph(const Graph& graph, std::span<const Type> arguments, 
   std::vector<bool> deferred(graph.values.size());
   facts.nodes.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) {
-    const bool skipped = skips && std::any_of(node.inputs.begin(), node.inputs.end(),
-                                              [&](ValueId input) { return input != kNoValue && deferred[input]; });
+    const bool skipped = skips && std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) {
+                           return input != kNoValue && deferred[input];
+                         });
     facts.nodes.push_back(skipped ? NodeFacts{.skipped = true} : infer_node(graph, node, facts.types));
     if (!skipped && !facts.nodes.back().blocked) continue;
     for (const ValueId output : node.outputs) {
@@ -166,7 +168,8 @@ void Analyzer::locate_new_sizes(const Type& type, ValueId value, SymbolId first)
 
 // Naming is free: a symbol is read, and so ends a segment, only if some size comes to depend on it.
 void Analyzer::name_elements(const Value& value, ValueId id, Type& type) {
-  const bool integer = type.dtype == DType::int64 || type.dtype == DType::int32 || type.dtype == DType::boolean;
+  const bool integer =
+      type.dtype == DType::int64 || type.dtype == DType::int32 || type.dtype == DType::boolean;
   if (!integer || !type.is_tensor() || type.constant || type.elements || !type.shape) return;
   refresh(type);
   const std::optional<Dims> dims = static_dims(*type.shape);
@@ -227,8 +230,9 @@ std::vector<Rule> Analyzer::assumptions() const {
 Expr Analyzer::new_size(std::string_view why, int64_t min, std::optional<Expr> max) {
   const int64_t most = max ? std::max(sym::range_of(*max).max, min) : sym::Range::kNoMax;
   const Node& node = *current_.node;
-  return symbols_.add_hidden({.declared = {min, most}, .bound = max, .why = std::string(why), .node = node.label},
-                             lower_case(node.op));
+  return symbols_.add_hidden(
+      {.declared = {min, most}, .bound = max, .why = std::string(why), .node = node.label},
+      lower_case(node.op));
 }
 
 ops::Surroundings::SubgraphResult Analyzer::infer_subgraph(size_t index, std::span<const Type> inputs,
@@ -250,7 +254,8 @@ ops::Surroundings::SubgraphResult Analyzer::infer_subgraph(size_t index, std::sp
   --depth_;
   for (size_t rule = first_rule; rule < rules_.size(); ++rule) {
     const Expr inner = rules_[rule].condition;
-    if (sym::latest_symbol(inner) < result.first_inner_symbol) result.valid = sym::logical_and(result.valid, inner);
+    if (sym::latest_symbol(inner) < result.first_inner_symbol)
+      result.valid = sym::logical_and(result.valid, inner);
   }
   rules_.resize(first_rule);
   if (!facts.failure.empty()) return result;

@@ -40,7 +40,8 @@ void detach_outputs(Draft& draft, Analyzer& analyzer) {
       is_fresh[output] = false;
       continue;
     }
-    Node copy{"Identity", text("output '{}'", draft.graph.values[output].name), {output}, {draft.add_value({})}};
+    Node copy{
+        "Identity", text("output '{}'", draft.graph.values[output].name), {output}, {draft.add_value({})}};
     draft.facts.push_back(analyzer.infer_node(draft.graph, copy, draft.types));
     output = copy.outputs[0];
     draft.types[output].constant = {};
@@ -77,11 +78,9 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   cut_into_stages(draft, analyzer.rules(), weights.packed_bytes, guards, program);
 
   Stage& first = program.stages[0];
-  for (const Rule& assumption : analyzer.assumptions()) program.assumptions.push_back(first.tape.add(assumption.condition));
-  // The key of a plan holds every input dim, whether or not a size depends on it.
-  for (SymbolId id = 0; id < symbols.input_count(); ++id) {
-    if (std::find(first.symbols.begin(), first.symbols.end(), id) == first.symbols.end()) first.symbols.push_back(id);
-  }
+  for (const Rule& assumption : analyzer.assumptions())
+    program.assumptions.push_back(first.tape.add(assumption.condition));
+  for (SymbolId id = 0; id < symbols.input_count(); ++id) program.input_ranges.push_back(symbols.range(id));
   for (const Expr rule : analyzer.plain_rules()) {
     if (symbols.is_from_input_sizes(rule)) program.plain_rules.push_back(rule);
   }

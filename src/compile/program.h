@@ -76,7 +76,7 @@ struct Stage {
 
   std::vector<Binding> bindings;  ///< Other than the dims of the inputs.
   sym::Tape tape;                 ///< For the checks, and the segment's dims and params.
-  std::vector<SymbolId> symbols;  ///< Those that the tape reads.
+  std::vector<SymbolId> symbols;  ///< Those that the tape reads, besides the dims of the inputs.
   std::vector<Check> checks;
   Segment segment;
   std::optional<DynamicNode> dynamic;
@@ -102,6 +102,7 @@ struct Program {
   std::vector<Slot> assumptions;
   /// The rules about the input dims, as a user should read them.
   std::vector<Expr> plain_rules;
+  std::vector<sym::Range> input_ranges;  ///< By input symbol: the bounds that the rules imply.
   int64_t weight_bytes = 0;
 };
 

@@ -42,7 +42,8 @@ void Rewriter::rewrite(FunctionRef<bool(Rewriter&)> replace) {
   }
 
   for (ValueId& output : draft_.graph.outputs) output = resolve(output);
-  for (SymbolId id = 0; id < symbols_.size(); ++id) symbols_[id].origin.value = resolve(symbols_[id].origin.value);
+  for (SymbolId id = 0; id < symbols_.size(); ++id)
+    symbols_[id].origin.value = resolve(symbols_[id].origin.value);
 }
 
 ValueId Rewriter::resolve(ValueId value) const {
@@ -87,7 +88,8 @@ ValueId Rewriter::ints(std::span<const Expr> elements) {
 }
 
 void Rewriter::emit(Node node, NodeFacts facts) {
-  if (std::all_of(node.outputs.begin(), node.outputs.end(), [&](ValueId output) { return is_known(output); })) {
+  if (std::all_of(node.outputs.begin(), node.outputs.end(),
+                  [&](ValueId output) { return is_known(output); })) {
     for (const ValueId output : node.outputs) emit_known(output);
     return;
   }
@@ -117,7 +119,8 @@ bool Rewriter::is_known(ValueId value) const {
   if (!known.is_tensor()) return false;
   if (known.constant) return true;
   // Floats are left to the kernels, which round them as the model expects.
-  if (!known.elements || is_float(known.dtype) || (value < std::ssize(is_read_) && is_read_[value])) return false;
+  if (!known.elements || is_float(known.dtype) || (value < std::ssize(is_read_) && is_read_[value]))
+    return false;
   return std::none_of(known.elements->begin(), known.elements->end(),
                       [&](const Element& element) { return symbols_.reads_elements(element.numerator); });
 }
@@ -166,7 +169,8 @@ bool Rewriter::fold(const Node& node, const NodeFacts& facts) {
     for (const ops::OutputSpec& spec : specs) results.push_back(placeholder(spec));
   }
   for (size_t index = 0; index < results.size(); ++index) {
-    if (node.outputs[index] != kNoValue) draft_.types[node.outputs[index]] = Type::of(std::move(results[index]));
+    if (node.outputs[index] != kNoValue)
+      draft_.types[node.outputs[index]] = Type::of(std::move(results[index]));
   }
   return true;
 }

@@ -51,12 +51,16 @@ Type type_of(const InputSpec& input, Symbols& symbols) {
     }
   }
   if (declared.is_optional) {
-    const Symbol symbol{.origin = {Origin::Kind::presence, input.value}, .declared = {0, 1}, .why = "the input is optional"};
+    const Symbol symbol{
+        .origin = {Origin::Kind::presence, input.value}, .declared = {0, 1}, .why = "the input is optional"};
     type.present = symbols.add_hidden(symbol, "has_" + input.name);
   }
   if (declared.is_sequence) {
-    const Symbol symbol{.origin = {Origin::Kind::length, input.value}, .declared = kAnySize, .why = "it is the length of a sequence"};
-    type.sequence = std::make_shared<Type::Sequence>(Type::Sequence{symbols.add_hidden(symbol, input.name + "_length")});
+    const Symbol symbol{.origin = {Origin::Kind::length, input.value},
+                        .declared = kAnySize,
+                        .why = "it is the length of a sequence"};
+    type.sequence =
+        std::make_shared<Type::Sequence>(Type::Sequence{symbols.add_hidden(symbol, input.name + "_length")});
   }
   return type;
 }

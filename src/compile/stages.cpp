@@ -26,7 +26,8 @@ std::vector<SymbolId> late_symbols(const Draft& draft, size_t index, const Symbo
   const Node& node = draft.graph.nodes[index];
   for (const ValueIds& values : {node.inputs, node.outputs}) {
     for (const ValueId value : values) {
-      if (value != kNoValue) std::for_each(draft.types[value].shape->begin(), draft.types[value].shape->end(), note);
+      if (value != kNoValue)
+        std::for_each(draft.types[value].shape->begin(), draft.types[value].shape->end(), note);
     }
   }
   std::for_each(draft.facts[index].params.begin(), draft.facts[index].params.end(), note);
@@ -34,7 +35,8 @@ std::vector<SymbolId> late_symbols(const Draft& draft, size_t index, const Symbo
 }
 
 bool can_be_checked(std::span<const SymbolId> ids, const Symbols& symbols) {
-  return std::all_of(ids.begin(), ids.end(), [&](SymbolId id) { return symbols[id].origin.value != kNoValue; });
+  return std::all_of(ids.begin(), ids.end(),
+                     [&](SymbolId id) { return symbols[id].origin.value != kNoValue; });
 }
 
 class StageCutter {
@@ -83,7 +85,8 @@ class StageCutter {
       program_.outputs[index].where = register_of(value, kForever);
     }
     for (Register where = 0; where < program_.register_count; ++where) {
-      if (last_use_[where] < program_.stages.size()) program_.stages[last_use_[where]].released.push_back(where);
+      if (last_use_[where] < program_.stages.size())
+        program_.stages[last_use_[where]].released.push_back(where);
     }
     for (size_t index = 0; index < program_.stages.size(); ++index) {
       program_.stages[index].symbols.assign(read_[index].begin(), read_[index].end());
@@ -104,12 +107,12 @@ class StageCutter {
 
   Slot slot_of(size_t index, Expr expr) {
     Stage& owner = stage(index);
-    const size_t before = owner.tape.slot_count();
-    const Slot slot = owner.tape.add(expr);
-    if (owner.tape.slot_count() != before) {
-      for (const SymbolId id : sym::symbols_of(expr)) read_[index].insert(id);
+    if (!symbols_.is_from_input_sizes(expr)) {
+      for (const SymbolId id : sym::symbols_of(expr)) {
+        if (id >= symbols_.input_count()) read_[index].insert(id);
+      }
     }
-    return slot;
+    return owner.tape.add(expr);
   }
 
   /// Returns the first stage in which the symbol is known.
@@ -152,7 +155,8 @@ class StageCutter {
     const ValueId local = entry->second;
     if (!is_new) return local;
     const Type& type = draft_.types[value];
-    Segment::Value described{draft_.graph.values[value].name, type.dtype, {}, is_output ? Tensor() : type.constant};
+    Segment::Value described{
+        draft_.graph.values[value].name, type.dtype, {}, is_output ? Tensor() : type.constant};
     for (const Expr dim : *type.shape) described.dims.push_back(slot_of(current_, dim));
     segment.values.push_back(std::move(described));
     if (is_output) {
@@ -178,7 +182,8 @@ class StageCutter {
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       const ValueId input = node.inputs[index];
       // A captured constant is compiled into the subgraph.
-      const bool passed = input != kNoValue && (index + node.captures < node.inputs.size() || !draft_.types[input].constant);
+      const bool passed =
+          input != kNoValue && (index + node.captures < node.inputs.size() || !draft_.types[input].constant);
       dynamic.inputs.push_back(passed ? register_of(input, current_) : kNoRegister);
     }
     for (const ValueId output : node.outputs) {
@@ -242,7 +247,8 @@ void drop_dead_nodes(Draft& draft, const Symbols& symbols, std::span<const Rule>
 void cut_into_stages(Draft& draft, std::span<const Rule> rules, std::span<const int64_t> packed_bytes,
                      const std::vector<Guard>& guards, Program& program) {
   StageCutter cutter(draft, program);
-  for (size_t index = 0; index < draft.graph.nodes.size(); ++index) cutter.add_node(index, packed_bytes[index], guards);
+  for (size_t index = 0; index < draft.graph.nodes.size(); ++index)
+    cutter.add_node(index, packed_bytes[index], guards);
   for (const Rule& rule : rules) cutter.add_rule(rule);
   cutter.finish();
 }

@@ -61,6 +61,12 @@ Expr Symbols::add_hidden(Symbol symbol, const std::string& hint) {
   return context_.new_symbol(unique("_" + identifier_for(hint)), symbols_.back().declared);
 }
 
+sym::Range Symbols::range(SymbolId id) {
+  const sym::Range bare = sym::range_of(context_.symbol(id));
+  const sym::Range simplified = sym::range_of(context_.refresh(context_.symbol(id)));
+  return {std::max(bare.min, simplified.min), std::min(bare.max, simplified.max)};
+}
+
 bool Symbols::reads_elements(Expr expr) const {
   if (is_from_input_sizes(expr)) return false;
   const std::vector<SymbolId> ids = sym::symbols_of(expr);

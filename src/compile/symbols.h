@@ -47,6 +47,8 @@ class Symbols {
   /// Its name is `_` and a form of `hint`.
   Expr add_hidden(Symbol symbol, const std::string& hint);
 
+  /// The symbol's bounds, by all that has been learnt.
+  sym::Range range(SymbolId id);
   bool is_from_input_sizes(Expr expr) const { return sym::latest_symbol(expr) < input_count_; }
   bool reads_elements(Expr expr) const;
 

@@ -17,9 +17,25 @@ void release_source(const Tensor& constant) {
   }
 }
 
+/// Broadcast axes stay broadcast.
+Tensor aligned_copy(const Tensor& source) {
+  std::vector<int64_t> distinct = source.shape();
+  for (size_t axis = 0; axis < distinct.size(); ++axis) {
+    if (source.strides()[axis] == 0) distinct[axis] = std::min<int64_t>(distinct[axis], 1);
+  }
+  const Tensor copy =
+      kernels::contiguous(Tensor::borrow(source.dtype(), distinct, source.data(), source.strides()));
+  std::vector<int64_t> strides = copy.strides();
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (source.strides()[axis] == 0) strides[axis] = 0;
+  }
+  return Tensor::borrow(source.dtype(), source.shape(), copy.data(), strides, copy.owner());
+}
+
 int64_t pack(Draft& draft, Node& node, ops::KernelOperator& kernel, const Settings& settings) {
   std::vector<Tensor> constants;
-  for (const ValueId input : node.inputs) constants.push_back(input == kNoValue ? Tensor() : draft.types[input].constant);
+  for (const ValueId input : node.inputs)
+    constants.push_back(input == kNoValue ? Tensor() : draft.types[input].constant);
   const auto parallel_for = [&](int64_t count, FunctionRef<void(int64_t)> task) {
     settings.pool->run(count, [&](int64_t index, int /*worker*/) { task(index); });
   };
@@ -48,7 +64,8 @@ std::uint32_t unaligned_inputs(const Draft& draft, const Node& node, const ops::
     }
     return result;
   };
-  return kernel.layout({views(node.inputs), views(node.outputs), {ones.data(), facts.params.size()}}).unaligned;
+  return kernel.layout({views(node.inputs), views(node.outputs), {ones.data(), facts.params.size()}})
+      .unaligned;
 }
 
 }  // namespace
@@ -66,10 +83,11 @@ Weights prepare_weights(Draft& draft, const Settings& settings) {
     for (size_t index = 0; index + node.captures < node.inputs.size(); ++index) {
       if (node.inputs[index] == kNoValue || !draft.types[node.inputs[index]].constant) continue;
       Tensor& constant = draft.types[node.inputs[index]].constant;
-      const bool may_stay = kernel != nullptr && has_bit(unaligned_inputs(draft, node, *kernel, draft.facts[position]), index);
+      const bool may_stay =
+          kernel != nullptr && has_bit(unaligned_inputs(draft, node, *kernel, draft.facts[position]), index);
       if (settings.reads_weights && !may_stay && !is_aligned(constant)) {
         const Tensor source = constant;
-        constant = kernels::aligned(source);
+        constant = aligned_copy(source);
         release_source(source);
       }
       if (!counted[node.inputs[index]]) weights.total_bytes += stored_bytes(constant);

@@ -36,8 +36,8 @@ Tensor evaluate_view(const ViewOperator& op, std::vector<Tensor>& inputs, std::s
   std::vector<int64_t> strides(shape.size());
   const int64_t offset = op.view({views, outputs, params}, whole_box(shape), strides);
   const Tensor& source = inputs[0];
-  return Tensor::borrow(source.dtype(), to_vector(shape), source.data<std::byte>() + offset * size_of(source.dtype()),
-                        strides, source.owner());
+  return Tensor::borrow(source.dtype(), to_vector(shape),
+                        source.data<std::byte>() + offset * size_of(source.dtype()), strides, source.owner());
 }
 
 void suit_layout(const Layout& layout, size_t index, Tensor& input) {

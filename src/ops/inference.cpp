@@ -14,13 +14,14 @@ void settle(Type& type) {
   std::vector<int64_t> ints;
   std::vector<double> reals;
   for (const Element& element : *type.elements) {
-    if (!element.numerator.is_constant() || !element.denominator.is_constant() || element.roundings != 0) return;
+    if (!element.numerator.is_constant() || !element.denominator.is_constant() || element.roundings != 0)
+      return;
     ints.push_back(element.numerator.value());
     reals.push_back(static_cast<double>(ints.back()) / static_cast<double>(element.denominator.value()));
   }
   const Dims shape = *static_dims(*type.shape);
-  type.constant =
-      is_float(type.dtype) ? tensor_of_doubles(type.dtype, shape, reals) : tensor_of_ints(type.dtype, shape, ints);
+  type.constant = is_float(type.dtype) ? tensor_of_doubles(type.dtype, shape, reals)
+                                       : tensor_of_ints(type.dtype, shape, ints);
   type.elements.reset();
 }
 
@@ -52,11 +53,13 @@ Shape Inference::shape(size_t index, int rank) {
   if (input(index).is_tensor() && !input(index).shape) {
     blocked_ = Blocked{index, Blocked::Need::rank};
     Shape dims;
-    for (int axis = 0; axis < rank; ++axis) dims.push_back(surroundings_.new_size("an input's rank is unknown"));
+    for (int axis = 0; axis < rank; ++axis)
+      dims.push_back(surroundings_.new_size("an input's rank is unknown"));
     return dims;
   }
   if (this->rank(index) != rank) {
-    fail<ModelError>("input {} must have rank {}, but its shape is {}", index, rank, shape_text(shape(index)));
+    fail<ModelError>("input {} must have rank {}, but its shape is {}", index, rank,
+                     shape_text(shape(index)));
   }
   return shape(index);
 }
@@ -91,7 +94,8 @@ void Inference::runs_only_on(DType dtype, std::initializer_list<DType> supported
 }
 
 std::vector<Expr> Inference::ints(size_t index) {
-  if (is_float(dtype(index))) fail<ModelError>("input {} must hold integers, not {}", index, name_of(dtype(index)));
+  if (is_float(dtype(index)))
+    fail<ModelError>("input {} must hold integers, not {}", index, name_of(dtype(index)));
   consume(index);
   const Type& type = input(index);
   if (type.constant) {
@@ -145,9 +149,11 @@ Shape Inference::broadcast(const Shape& a, const Shape& b) {
 
 void Inference::set_output(size_t index, DType dtype, Shape shape) {
   if (index >= outputs_.size()) return;
-  if (shape.size() > kMaxRank) fail<UnsupportedError>("rank {} is above the limit of {}", shape.size(), kMaxRank);
+  if (shape.size() > kMaxRank)
+    fail<UnsupportedError>("rank {} is above the limit of {}", shape.size(), kMaxRank);
   for (const Expr dim : shape) {
-    if (dim.is_constant() && dim.value() < 0) fail<ModelError>("the output's shape would be {}", shape_text(shape));
+    if (dim.is_constant() && dim.value() < 0)
+      fail<ModelError>("the output's shape would be {}", shape_text(shape));
   }
   outputs_[index] = Type::tensor(dtype, std::move(shape));
 }

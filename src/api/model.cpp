@@ -1,0 +1,166 @@
+#include "api/load.h"
+#include "base/machine.h"
+#include "kernels/copy.h"
+#include "runtime/executable.h"
+#include "runtime/inputs.h"
+
+namespace lamina {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+int thread_count(const Options& options) {
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    fail<InputError>("threads must be between 1 and {}, not {}", kMaxThreads, options.threads);
+  }
+  return options.threads > 0 ? options.threads : usable_cpus();
+}
+
+int64_t cache_capacity(const Options& options) {
+  if (options.cache_capacity < 0) fail<InputError>("the cache capacity cannot be {}", options.cache_capacity);
+  return options.cache_capacity;
+}
+
+TensorInfo describe(const std::string& name, const Type& type) {
+  TensorInfo info{name, type.dtype};
+  if (!type.shape) return info;
+  info.shape.emplace();
+  for (const Expr dim : *type.shape)
+    info.shape->push_back(dim.is_constant() ? Dim(dim.value()) : Dim(sym::to_string(dim)));
+  return info;
+}
+
+std::vector<std::string> names_of(const std::vector<TensorInfo>& infos) {
+  std::vector<std::string> names;
+  names.reserve(infos.size());
+  for (const TensorInfo& info : infos) names.push_back(info.name);
+  return names;
+}
+
+size_t index_of(const std::vector<TensorInfo>& infos, const std::string& name, std::string_view what) {
+  for (size_t index = 0; index < infos.size(); ++index) {
+    if (infos[index].name == name) return index;
+  }
+  fail<InputError>("the model has no {} named '{}'; {}", what, name,
+                   api::list_of_names(names_of(infos), text("{}s", what)));
+}
+
+/// A dynamic node may hand back an input, a weight, or one tensor twice.
+Tensor owned(Tensor tensor) {
+  if (tensor.owner().use_count() == 1) return tensor;
+  Tensor copy(tensor.dtype(), tensor.shape());
+  kernels::copy_box(view_of(tensor), view_of(copy), whole_box(tensor.shape()));
+  return copy;
+}
+
+}  // namespace
+
+struct Model::Impl {
+  Impl(const Source& source, const Options& options)
+      : engine(thread_count(options), cache_capacity(options)),
+        executable(api::load_graph(api::read_source(source), source, options), api::dim_bounds(options),
+                   engine, runtime::Executable::Role::model) {
+    const compile::Program& program = executable.program();
+    for (size_t index = 0; index < program.signature.inputs.size(); ++index) {
+      const auto fixed = [&](Expr dim) {
+        const sym::Range range = sym::range_of(dim);
+        return range.min == range.max ? range.min : dim;
+      };
+      inputs.push_back(describe(program.signature.inputs[index].name,
+                                map_expressions(program.signature.types[index], fixed)));
+    }
+    for (const compile::Program::Output& output : program.outputs)
+      outputs.push_back(describe(output.name, output.type));
+  }
+
+  std::vector<Data> arguments(const Feeds& feeds) const {
+    std::vector<Data> result(inputs.size());
+    std::vector<std::string> missing;
+    size_t used = 0;
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      if (const auto found = feeds.find(inputs[index].name); found != feeds.end()) {
+        result[index].tensor = found->second;
+        ++used;
+      } else if (!executable.program().signature.inputs[index].declared.is_optional) {
+        missing.push_back(inputs[index].name);
+      }
+    }
+    if (used != feeds.size()) {
+      for (const auto& feed : feeds) index_of(inputs, feed.first, "input");
+    }
+    if (!missing.empty()) {
+      fail<InputError>("{} '{}' {} missing; {}", missing.size() == 1 ? "input" : "inputs",
+                       join(missing, "', '"), missing.size() == 1 ? "is" : "are",
+                       text("the model takes '{}'", join(names_of(inputs), "', '")));
+    }
+    return result;
+  }
+
+  std::vector<runtime::OutputWish> wishes(const Regions& regions) const {
+    std::vector<runtime::OutputWish> result(regions.empty() ? 0 : outputs.size(), {.wanted = false});
+    for (const auto& [name, slices] : regions) result[index_of(outputs, name, "output")] = {true, slices};
+    return result;
+  }
+
+  /// The values of the input symbols. A dim that the options or the rules fix need not be given.
+  std::vector<int64_t> symbol_values(const DimValues& dims) const {
+    const compile::Program& program = executable.program();
+    const compile::Symbols& symbols = *program.symbols;
+    std::vector<int64_t> values(symbols.input_count(), sym::Tape::kInvalid);
+    for (const auto& [name, size] : dims) {
+      sym::SymbolId id = 0;
+      while (id < symbols.input_count() && symbols.name(id) != name && symbols[id].source_name != name) ++id;
+      if (id == symbols.input_count()) compile::refuse_dim_name(name, symbols);
+      runtime::check_bounds(program, id, size);
+      values[id] = size;
+    }
+    std::vector<std::string> missing;
+    for (sym::SymbolId id = 0; id < symbols.input_count(); ++id) {
+      const sym::Range range = program.input_ranges[id];
+      if (values[id] == sym::Tape::kInvalid && range.min == range.max) values[id] = range.min;
+      if (values[id] == sym::Tape::kInvalid) missing.push_back(symbols.name(id));
+    }
+    if (!missing.empty()) fail<InputError>("these dims need a size: {}", join(missing));
+    return values;
+  }
+
+  runtime::Engine engine;
+  runtime::Executable executable;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+std::string_view version() { return LAMINA_VERSION; }
+
+Model Model::load(const Source& source, const Options& options) {
+  return Model(std::make_shared<Impl>(source, options));
+}
+
+const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs; }
+CacheInfo Model::cache_info() const { return impl_->engine.cache.info(); }
+
+std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& options) const {
+  const std::vector<runtime::OutputWish> wishes = impl_->wishes(options.regions);
+  std::vector<Data> results = impl_->executable.run(impl_->arguments(feeds), wishes);
+  std::vector<NamedTensor> named;
+  named.reserve(results.size());
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (!wishes.empty() && !wishes[index].wanted) continue;
+    named.push_back({impl_->outputs[index].name, owned(std::move(results[index].tensor))});
+  }
+  return named;
+}
+
+Regions Model::input_regions(const Regions& outputs, const DimValues& dims) const {
+  const std::vector<Box> boxes =
+      impl_->executable.input_regions(impl_->symbol_values(dims), impl_->wishes(outputs));
+  Regions regions;
+  for (size_t index = 0; index < boxes.size(); ++index) {
+    std::vector<Slice>& slices = regions[impl_->inputs[index].name];
+    for (const Interval range : boxes[index]) slices.push_back({range.begin, range.end});
+  }
+  return regions;
+}
+
+}  // namespace lamina

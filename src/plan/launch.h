@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "base/pool.h"
+#include "ops/operator.h"
+
+namespace lamina::plan {
+
+/// A call's addresses: null, the arena, each input port, then each output port.
+enum Base : std::int32_t { kAbsolute = 0, kArena = 1, kFirstPort = 2 };
+
+/// A view, but for the address that only a call knows.
+struct Operand {
+  View view;
+  std::int32_t base = kAbsolute;
+  int64_t offset = 0;  ///< Of the view's origin, in bytes.
+};
+
+/// One kernel over one box, with everything decided.
+struct Launch {
+  const ops::KernelOperator* kernel = nullptr;
+  const std::string* label = nullptr;
+  std::span<const Operand> inputs;
+  std::span<const Operand> outputs;
+  DimSpan params;
+  /// The box, cut into `piece_count` boxes that threads share.
+  BoxSpan pieces;
+  int64_t piece_count = 1;
+  /// Worker w's scratch starts at `scratch_offset + w * scratch_stride` in the arena.
+  int64_t scratch_offset = 0;
+  int64_t scratch_stride = 0;
+  const ops::Part* part = nullptr;
+};
+
+/// Launches in order, and the arrays that they refer to.
+struct LaunchList {
+  std::vector<Launch> launches;
+  Pool<Operand> operands;
+  Pool<Interval> intervals;
+  Pool<int64_t> strides;
+
+  size_t bytes() const {
+    return launches.capacity() * sizeof(Launch) + operands.bytes() + intervals.bytes() + strides.bytes();
+  }
+};
+
+}  // namespace lamina::plan

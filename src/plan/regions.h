@@ -1,0 +1,43 @@
+#pragma once
+
+#include "plan/flow.h"
+
+namespace lamina::plan {
+
+/// Sets `needed` to the smallest box that holds what a task reads of one input, for a non-empty box of its
+/// first output. Returns false if it reads nothing.
+bool input_region(const Task& task, size_t input, BoxSpan box, std::span<Interval> needed);
+
+/// One box for each tensor of a flow, which may be absent.
+class Boxes {
+ public:
+  explicit Boxes(const Flow& flow);
+
+  bool has(TensorId id) const { return present_[id] != 0; }
+  std::span<Interval> operator[](TensorId id) {
+    return {&intervals_[starts_[id]], starts_[id + 1] - starts_[id]};
+  }
+  BoxSpan operator[](TensorId id) const { return {&intervals_[starts_[id]], starts_[id + 1] - starts_[id]}; }
+
+  void clear(TensorId id) { present_[id] = 0; }
+  void set(TensorId id, BoxSpan box);
+  /// Grows a tensor's box to hold a non-empty one.
+  void include(TensorId id, BoxSpan box);
+
+ private:
+  std::vector<Interval> intervals_;
+  std::vector<size_t> starts_;
+  std::vector<char> present_;
+};
+
+/// Widens the boxes of a task's outputs to what one launch writes when it covers them all. Returns false
+/// if none of them is needed.
+bool settle_outputs(const Task& task, Boxes& boxes);
+
+/// Adds to the boxes of a task's inputs what it reads to compute `box`.
+void include_inputs(const Task& task, BoxSpan box, Boxes& boxes);
+
+/// The part of each tensor that the flow's outputs depend on.
+Boxes needed_regions(const Flow& flow);
+
+}  // namespace lamina::plan

@@ -1,0 +1,90 @@
+#include "plan/split.h"
+
+namespace lamina::plan {
+namespace {
+
+/// Below this a piece costs more to hand over, with its operands, than to compute.
+constexpr double kMinCyclesAPiece = 8000;
+/// How much longer than the mean the longest piece may be.
+constexpr double kTolerableImbalance = 1.08;
+/// When no axis divides evenly, threads take turns on this many pieces each.
+constexpr int64_t kPiecesAThread = 4;
+
+struct Cut {
+  int axis;
+  int64_t grain;
+  int64_t first_grain;
+  int64_t grains;
+  int64_t parts = 1;
+
+  Interval part(int64_t index, Interval range) const {
+    return intersect(range, {(first_grain + grains * index / parts) * grain,
+                             (first_grain + grains * (index + 1) / parts) * grain});
+  }
+};
+
+SmallVector<Cut> possible_cuts(const Task& task, const ops::Work& work, BoxSpan box) {
+  SmallVector<ops::Work::Split, 4> splits = work.splits;
+  if (splits.empty()) {
+    const View& output = task.operands.outputs[0];
+    // A cut in the innermost axis keeps to whole cache lines.
+    for (const int axis : order_of(output.shape, output.strides))
+      splits.push_back({axis, output.strides[axis] == 1 ? 16 : 1});
+  }
+  SmallVector<Cut> cuts;
+  for (const auto& [axis, grain] : splits) {
+    const int64_t first = box[axis].begin / grain;
+    const int64_t grains = ceil_div(box[axis].end, grain) - first;
+    if (grains > 1 && !task.map.is_whole(axis)) cuts.push_back({axis, grain, first, grains});
+  }
+  return cuts;
+}
+
+bool is_even(const Cut& cut, Interval range) {
+  int64_t longest = 0;
+  for (int64_t index = 0; index < cut.parts; ++index)
+    longest = std::max(longest, cut.part(index, range).size());
+  return cut.grains >= cut.parts &&
+         static_cast<double>(longest * cut.parts) <= kTolerableImbalance * static_cast<double>(range.size());
+}
+
+SmallVector<Cut> choose_cuts(const Task& task, const ops::Work& work, BoxSpan box, int threads) {
+  SmallVector<Cut> cuts = possible_cuts(task, work, box);
+  for (Cut cut : cuts) {
+    cut.parts = threads;
+    if (is_even(cut, box[cut.axis])) return {cut};
+  }
+  int64_t wanted = std::clamp<int64_t>(static_cast<int64_t>(work.cycles / kMinCyclesAPiece), threads,
+                                       kPiecesAThread * threads);
+  for (Cut& cut : cuts) {
+    cut.parts = std::min(cut.grains, wanted);
+    wanted = ceil_div(wanted, cut.parts);
+  }
+  return cuts;
+}
+
+}  // namespace
+
+int useful_threads(const ops::Work& work, int threads) {
+  return static_cast<int>(std::clamp(work.cycles / kMinCyclesAPiece, 1.0, static_cast<double>(threads)));
+}
+
+void split_among_threads(const Task& task, const ops::Work& work, BoxSpan box, int threads, Launch& launch,
+                         Pool<Interval>& intervals) {
+  threads = useful_threads(work, threads);
+  const SmallVector<Cut> cuts = threads > 1 ? choose_cuts(task, work, box, threads) : SmallVector<Cut>();
+  launch.piece_count = 1;
+  for (const Cut& cut : cuts) launch.piece_count *= cut.parts;
+  const std::span<Interval> pieces = intervals.take(launch.piece_count * box.size());
+  for (int64_t index = 0; index < launch.piece_count; ++index) {
+    const std::span<Interval> piece = pieces.subspan(index * box.size(), box.size());
+    std::copy(box.begin(), box.end(), piece.begin());
+    int64_t rest = index;
+    for (auto cut = cuts.rbegin(); cut != cuts.rend(); rest /= cut->parts, ++cut) {
+      piece[cut->axis] = cut->part(rest % cut->parts, box[cut->axis]);
+    }
+  }
+  launch.pieces = pieces;
+}
+
+}  // namespace lamina::plan

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "plan/flow.h"
+#include "plan/launch.h"
+
+namespace lamina::plan {
+
+/// How many threads a piece of work is worth.
+int useful_threads(const ops::Work& work, int threads);
+
+/// Cuts a box into the pieces of a launch, along the axes that the kernel prefers and its map allows.
+void split_among_threads(const Task& task, const ops::Work& work, BoxSpan box, int threads, Launch& launch,
+                         Pool<Interval>& intervals);
+
+}  // namespace lamina::plan

@@ -1,0 +1,178 @@
+#include "runtime/inputs.h"
+
+namespace lamina::runtime {
+namespace {
+
+using compile::InputSpec;
+using compile::Program;
+using sym::SymbolId;
+
+/// How far from a bad size the nearest valid ones are looked for.
+constexpr int64_t kSearchRadius = 1 << 17;
+
+std::string declared_shape_text(const Program& program, const InputSpec& spec) {
+  std::vector<std::string> dims;
+  for (const InputSpec::Axis& axis : spec.axes) {
+    dims.push_back(axis.symbol >= 0 ? program.symbols->name(axis.symbol)
+                   : axis.size >= 0 ? std::to_string(axis.size)
+                                    : "?");
+  }
+  return text("[{}]", join(dims));
+}
+
+/// "input 'image' has height = 100 on axis 2"
+std::string describe_symbol(const Program& program, SymbolId id, int64_t value) {
+  const compile::Symbol& symbol = (*program.symbols)[id];
+  const std::string& name = program.symbols->name(id);
+  if (id >= program.symbols->input_count()) return text("{} = {} ({})", name, value, symbol.why);
+  const auto& inputs = program.signature.inputs;
+  const auto input = std::find_if(inputs.begin(), inputs.end(), [&](const InputSpec& spec) {
+    return std::any_of(spec.axes.begin(), spec.axes.end(),
+                       [&](const InputSpec::Axis& axis) { return axis.symbol == id; });
+  });
+  return text("input '{}' has {} = {} on axis {}", input->name, name, value, symbol.origin.index);
+}
+
+void bind_dim(const Program& program, const InputSpec& spec, size_t axis, int64_t size,
+              std::span<int64_t> symbols) {
+  const SymbolId id = spec.axes[axis].symbol;
+  const std::string& name = program.symbols->name(id);
+  if (symbols[id] != sym::Tape::kInvalid && symbols[id] != size) {
+    fail<InputError>("input '{}' has {} = {} on axis {}, but {}; dims of one name must be equal", spec.name,
+                     name, size, axis, describe_symbol(program, id, symbols[id]));
+  }
+  symbols[id] = size;
+  check_bounds(program, id, size);
+}
+
+bool mentions(Expr rule, SymbolId id) {
+  const std::vector<SymbolId> ids = sym::symbols_of(rule);
+  return std::binary_search(ids.begin(), ids.end(), id);
+}
+
+/// Evaluates some rules as one.
+class Conjunction {
+ public:
+  void add(Expr rule) { slots_.push_back(tape_.add(rule)); }
+
+  bool holds(DimSpan symbols) {
+    values_.resize(tape_.slot_count());
+    tape_.evaluate(symbols, values_);
+    return std::all_of(slots_.begin(), slots_.end(),
+                       [&](sym::Tape::Slot slot) { return values_[slot] == 1; });
+  }
+
+ private:
+  sym::Tape tape_;
+  std::vector<sym::Tape::Slot> slots_;
+  std::vector<int64_t> values_;
+};
+
+/// The valid sizes just below and just above, with all other dims as they are.
+std::vector<std::string> nearest_sizes(const Program& program, SymbolId id, DimSpan symbols) {
+  Conjunction rules;
+  for (const Expr rule : program.plain_rules) {
+    if (mentions(rule, id)) rules.add(rule);
+  }
+  const sym::Range range = program.input_ranges[id];
+  std::vector<int64_t> trial(symbols.begin(), symbols.end());
+  std::vector<std::string> found;
+  for (const int64_t step : {-1, 1}) {
+    trial[id] = step < 0 ? std::min(symbols[id] - 1, range.max) : std::max(symbols[id] + 1, range.min);
+    for (int64_t tries = 0; tries < kSearchRadius && trial[id] >= range.min && trial[id] <= range.max;
+         ++tries) {
+      if (rules.holds(trial)) {
+        found.push_back(std::to_string(trial[id]));
+        break;
+      }
+      trial[id] += step;
+    }
+  }
+  return found;
+}
+
+/// The rule as `lamina shapes` states it, if a broken one is about the same dims.
+Expr plain_form(const Program& program, Expr broken, DimSpan symbols) {
+  const std::vector<SymbolId> ids = sym::symbols_of(broken);
+  for (const Expr rule : program.plain_rules) {
+    const std::vector<SymbolId> own = sym::symbols_of(rule);
+    Conjunction alone;
+    alone.add(rule);
+    if (std::includes(ids.begin(), ids.end(), own.begin(), own.end()) && !alone.holds(symbols)) return rule;
+  }
+  return broken;
+}
+
+[[noreturn]] void refuse(const Program& program, const compile::Rule& broken, DimSpan symbols) {
+  const Expr rule = plain_form(program, broken.condition, symbols);
+  std::vector<std::string> facts;
+  std::vector<std::string> advice;
+  for (const SymbolId id : sym::symbols_of(rule)) {
+    facts.push_back(describe_symbol(program, id, symbols[id]));
+    if (!program.symbols->is_from_input_sizes(rule)) continue;
+    const std::vector<std::string> sizes = nearest_sizes(program, id, symbols);
+    if (!sizes.empty()) advice.push_back(text("{} = {}", program.symbols->name(id), join(sizes, " or ")));
+  }
+  fail<InputError>("{}, but the model needs {} (at {}: {}){}", join(facts, " and "), sym::to_string(rule),
+                   broken.node, broken.why,
+                   advice.empty() ? "" : text(". Nearest valid sizes: {}", join(advice, ", or ")));
+}
+
+}  // namespace
+
+void check_bounds(const Program& program, SymbolId id, int64_t size) {
+  const sym::Range range = (*program.symbols)[id].declared;
+  if (size >= range.min && size <= range.max) return;
+  const std::string& name = program.symbols->name(id);
+  const std::string allowed = range.min == range.max ? text("{} == {}", name, range.min)
+                              : size < range.min     ? text("{} >= {}", name, range.min)
+                                                     : text("{} <= {}", name, range.max);
+  fail<InputError>("{}, but the model was loaded for {}", describe_symbol(program, id, size), allowed);
+}
+
+void bind_tensor(const Program& program, size_t input, DType dtype, DimSpan shape,
+                 std::span<int64_t> symbols) {
+  const InputSpec& spec = program.signature.inputs[input];
+  if (spec.declared.dtype != DType::undefined && dtype != spec.declared.dtype) {
+    fail<InputError>("input '{0}' is {1}, but the model takes {2}; convert it with .astype('{2}')", spec.name,
+                     name_of(dtype), name_of(spec.declared.dtype));
+  }
+  if (!spec.declared.shape) return;
+  if (shape.size() != spec.axes.size()) {
+    fail<InputError>("input '{}' has rank {} (shape {}), but the model takes rank {}: {}", spec.name,
+                     shape.size(), list_text(shape), spec.axes.size(), declared_shape_text(program, spec));
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (spec.axes[axis].symbol >= 0) {
+      bind_dim(program, spec, axis, shape[axis], symbols);
+    } else if (spec.axes[axis].size >= 0 && spec.axes[axis].size != shape[axis]) {
+      fail<InputError>("input '{}' has size {} on axis {} (shape {}), but the model takes {}: {}", spec.name,
+                       shape[axis], axis, list_text(shape), spec.axes[axis].size,
+                       declared_shape_text(program, spec));
+    }
+  }
+}
+
+void bind_input(const Program& program, size_t input, const Data& data, std::span<int64_t> symbols) {
+  const InputSpec& spec = program.signature.inputs[input];
+  const DeclaredType& declared = spec.declared;
+  const bool takes_anything = declared.dtype == DType::undefined && !declared.shape && !declared.is_sequence;
+  if (takes_anything || (data.empty() && declared.is_optional)) return;
+  if (data.empty() || declared.is_sequence != (data.sequence != nullptr)) {
+    fail<InputError>("input '{}' must be {}", spec.name,
+                     declared.is_sequence ? "a sequence of tensors" : "a tensor");
+  }
+  for (const Tensor& tensor :
+       data.sequence ? std::span<const Tensor>(*data.sequence) : std::span(&data.tensor, 1)) {
+    bind_tensor(program, input, tensor.dtype(), tensor.shape(), symbols);
+  }
+}
+
+void check_rules(const Program& program, const compile::Stage& stage, DimSpan symbols, DimSpan slots) {
+  for (const compile::Stage::Check& check : stage.checks) {
+    if (slots[check.slot] == sym::Tape::kInvalid) throw Overflow();
+    if (slots[check.slot] == 0) refuse(program, check.rule, symbols);
+  }
+}
+
+}  // namespace lamina::runtime

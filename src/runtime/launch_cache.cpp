@@ -1,0 +1,46 @@
+#include "runtime/launch_cache.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace lamina::runtime {
+
+size_t LaunchCache::Hash::operator()(DimSpan words) const {
+  return XXH3_64bits(words.data(), words.size_bytes());
+}
+
+std::shared_ptr<const void> LaunchCache::find(const Key& key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = index_.find(key.words());
+  if (found == index_.end()) {
+    ++info_.misses;
+    return nullptr;
+  }
+  ++info_.hits;
+  entries_.splice(entries_.begin(), entries_, found->second);
+  return found->second->value;
+}
+
+void LaunchCache::insert(const Key& key, std::shared_ptr<const void> value, size_t bytes) {
+  if (capacity_ == 0) return;
+  const DimSpan words = key.words();
+  const auto total = static_cast<int64_t>(bytes + words.size_bytes() + sizeof(Entry));
+  const std::lock_guard lock(mutex_);
+  if (total > byte_limit_ || index_.contains(words)) return;
+  entries_.push_front({{words.begin(), words.end()}, std::move(value), total});
+  index_.emplace(entries_.front().key, entries_.begin());
+  info_.bytes += total;
+  while (std::ssize(entries_) > capacity_ || info_.bytes > byte_limit_) {
+    info_.bytes -= entries_.back().bytes;
+    index_.erase(entries_.back().key);
+    entries_.pop_back();
+  }
+  info_.entries = std::ssize(entries_);
+}
+
+CacheInfo LaunchCache::info() const {
+  const std::lock_guard lock(mutex_);
+  return info_;
+}
+
+}  // namespace lamina::runtime
