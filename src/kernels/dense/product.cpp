@@ -224,7 +224,7 @@ class Multiplication {
     // Each tile of rows fetches its share of it.
     constexpr int64_t kLine = kPanel * sizeof(float);
     next_block_ = is_last ? 0 : next * int64_t{sizeof(float)};
-    strip_.prefetch_step = is_last ? 0 : ceil_div(2 * kLine, tile_count_);
+    strip_.prefetch_step = is_last ? 0 : ceil_div(kLine, tile_count_);
     prefetch_share_ = is_last ? 0 : depth.size() * kLine / tile_count_;
   }
 

@@ -56,8 +56,8 @@ class Tile {
  private:
   using Vector = hn::Vec<Tag>;
   static constexpr int kPanels = static_cast<int>((kWidth + kPanel - 1) / kPanel);
-  /// Tiles that run at the FMA's rate get a loop with less overhead, and the time to prefetch.
-  static constexpr bool kUnrolls = !Depthwise && kLanes > 1 && Rows > 2 && Vectors == widest_tile(Rows);
+  /// Tiles that run at the FMA's rate have loads to spare. The others leave prefetching to the CPU.
+  static constexpr bool kPrefetches = !Depthwise && kLanes > 1 && Rows > 2 && Vectors == widest_tile(Rows);
 
   static HWY_INLINE Vector read(const float* from) { return hn::LoadU(Tag(), from); }
 
@@ -91,23 +91,20 @@ class Tile {
     const auto place = static_cast<uint64_t>(column);
     const float* b = strip.b + static_cast<int64_t>(place / kPanel) * panel_step + place % kPanel;
     const char* ahead = reinterpret_cast<const char*>(b) + strip.prefetch_distance;
-    const bool dense = strip.a_step == 1 && strip.b_step == kPanel;
+    const int64_t a_step = strip.a_step;
+    const int64_t b_step = strip.b_step;
+    const int64_t prefetch_step = strip.prefetch_step;
     for (const Run& run : strip.runs) {
       const float* a[Rows];
       LAMINA_EACH(r, Rows) a[r] = strip.a[run.table + r];
       int64_t at = run.offset + strip.a_offset + (Depthwise ? column : 0);
-      int64_t left = run.length;
-      if constexpr (kUnrolls) {
-        for (; dense && left >= 4; left -= 4, at += 4, b += 4 * kPanel) {
-          LAMINA_EACH(i, 4) {
-            step(a, at + i, b + i * kPanel, panel_step);
-            if (i % 2 == 0) continue;
-            LAMINA_EACH(p, kPanels) __builtin_prefetch(ahead + p * panel_step * 4, 0, 2);
-            ahead += strip.prefetch_step;
-          }
+      for (int64_t left = run.length; left > 0; --left, at += a_step, b += b_step) {
+        step(a, at, b, panel_step);
+        if constexpr (kPrefetches) {
+          LAMINA_EACH(p, kPanels) __builtin_prefetch(ahead + p * panel_step * 4, 0, 2);
+          ahead += prefetch_step;
         }
       }
-      for (; left > 0; --left, at += strip.a_step, b += strip.b_step) step(a, at, b, panel_step);
     }
   }
 

@@ -41,7 +41,7 @@ struct Strip {
   int64_t b_step = kPanel;  ///< Between indices of the depth.
   int64_t panel_step = 0;
   /// The weights that are needed next are prefetched meanwhile: from this many bytes after each panel, and
-  /// `prefetch_step` bytes further for every two indices of the depth.
+  /// `prefetch_step` bytes further for each index of the depth.
   int64_t prefetch_distance = 0;
   int64_t prefetch_step = 0;
 
