@@ -74,7 +74,7 @@ struct ConvolutionCase {
     const int64_t rank = random.between(1, 3);
     form.groups = depthwise ? random.between(2, 70) : random.among({1, 1, 2, 3});
     inputs = depthwise ? 1 : random.among({1, 2, 3, 8, rank == 3 ? 5 : 70});
-    outputs = depthwise ? 1 : random.among({1, 3, 8, 16, 21, inputs > 8 ? 5 : 70});
+    outputs = depthwise ? 1 : random.among({1, 3, 4, 16, 21, inputs > 8 ? 5 : 70});
     x = {random.between(1, 2), form.groups * inputs};
     y = {x[0], form.groups * outputs};
     filter = form.transposed ? Dims{x[1], outputs} : Dims{y[1], inputs};
@@ -82,12 +82,16 @@ struct ConvolutionCase {
   }
 
   void add_axis(Random& random, int64_t rank) {
+    const bool axis_is_last = std::ssize(pads) == rank - 1;
     const int64_t taps = random.between(1, rank == 1 ? 9 : 6 - rank);
     const int64_t stride = random.among({1, 1, 2, rank == 1 ? 4 : 2});
     const int64_t dilation = random.among({1, 1, 2, 3});
     const int64_t extent = (taps - 1) * dilation + 1;
     const int64_t pad = random.one_in(2) ? 0 : random.between(0, extent);
-    const int64_t size = random.between(1, rank == 1 ? 100 : rank == 2 ? 9 : 3);
+    const int64_t size = random.between(1, rank == 1   ? 100
+                                           : rank == 2 ? 9
+                                                       : 3) +
+                         (axis_is_last ? random.among({0, 0, 14}) : 0);
     const int64_t spread =
         std::max<int64_t>(1, (size - 1) * stride + extent - 2 * pad + random.between(0, 1));
     form.strides.push_back(stride);
@@ -162,7 +166,7 @@ void check_random_convolution(Random& random) {
 TEST(Convolution, AnyBoxHasTheBitsOfTheWholePackedOrNot) {
   on_each_target([] {
     Random random;
-    for (int round = 0; round < 200 && !HasFailure(); ++round) check_random_convolution(random);
+    for (int round = 0; round < 250 && !HasFailure(); ++round) check_random_convolution(random);
   });
 }
 

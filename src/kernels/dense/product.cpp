@@ -174,6 +174,11 @@ class Multiplication {
     }
     inside_runs_ = {inside, inside_count};
     border_runs_ = {border, border_count};
+    const auto is_like_first = [&](const Run& run) { return run.length == inside[0].length; };
+    const bool slides = product_.depthwise && inside_step_ != 0 &&
+                        product_.axes.back().a_step % inside_step_ == 0 &&
+                        std::all_of(inside, inside + inside_count, is_like_first);
+    slide_ = slides ? product_.axes.back().a_step / inside_step_ : 0;
   }
 
   /// Packing pays only if several tiles of rows use the panels.
@@ -254,6 +259,7 @@ class Multiplication {
       strip_.a = inside ? tile.a : tile.tap_table;
       strip_.runs = inside ? inside_runs_ : border_runs_;
       strip_.a_step = inside ? inside_step_ : 1;
+      strip_.slide = tile.straight ? slide_ : 0;
       strip_.prefetch_distance = next_block_ + index * prefetch_share_;
       strip_.sums = array<float>(layout_.sums) + index * kTileRows * kTileColumns;
       strip_.c = tile.c;
@@ -297,6 +303,7 @@ class Multiplication {
   Interval runs_depth_;
   std::span<const Run> inside_runs_;
   std::span<const Run> border_runs_;
+  int64_t slide_ = 0;
   std::array<int64_t, 3> block_in_scratch_{-1, -1, -1};
   int64_t next_block_ = 0;
   int64_t prefetch_share_ = 0;

@@ -60,7 +60,7 @@ void RowTiles::fill_table(const Corner& corner, const float* row, const float** 
 }
 
 /// `rows` must not lead past the end of the innermost axis.
-void RowTiles::advance(int64_t rows) {
+inline void RowTiles::advance(int64_t rows) {
   rows_left_ -= rows;
   for (size_t axis = product_.axes.size(); axis-- > 0; rows = 1) {
     const RowAxis& along = product_.axes[axis];
@@ -74,7 +74,40 @@ void RowTiles::advance(int64_t rows) {
   }
 }
 
+/// Fills in `count` rows of a tile, from the present one on along the innermost axis.
+inline void RowTiles::locate(RowTile& tile, int64_t first, int64_t count) const {
+  const RowAxis inner = product_.axes.back();
+  const float* a = a_;
+  float* c = c_;
+  const float* residual = residual_;
+#pragma GCC unroll 6
+  for (int64_t i = 0; i < count; ++i, a += inner.a_step, c += inner.c_step, residual += inner.residual_step) {
+    tile.a[first + i] = a;
+    tile.c[first + i] = c;
+    tile.residual[first + i] = residual;
+  }
+}
+
+int64_t RowTiles::count_straight_rows() const {
+  const int64_t in_line = product_.axes.back().count - index_[product_.axes.size() - 1];
+  const int64_t rows = std::min(in_line, rows_left_ - kTileRows);
+  if (!product_.padded || rows < kTileRows) return rows;
+  const Corner first = corner();
+  return is_inside(first) ? std::min(rows, (corner_limit_[2] - 1 - first[2]) / sliding_[2].stride + 1) : 0;
+}
+
 void RowTiles::next(RowTile& tile, const float** table) {
+  if (straight_rows_ < kTileRows) straight_rows_ = count_straight_rows();
+  tile.straight = straight_rows_ >= kTileRows;
+  if (!tile.straight) return next_anywhere(tile, table);
+  tile.rows = kTileRows;
+  tile.tap_table = nullptr;
+  locate(tile, 0, kTileRows);
+  advance(kTileRows);
+  straight_rows_ -= kTileRows;
+}
+
+void RowTiles::next_anywhere(RowTile& tile, const float** table) {
   // The last two tiles share their rows evenly, because a very short tile cannot keep the FMA units busy.
   const int64_t rows = rows_left_ >= 2 * kTileRows ? kTileRows
                        : rows_left_ > kTileRows    ? (rows_left_ + 1) / 2
@@ -84,11 +117,7 @@ void RowTiles::next(RowTile& tile, const float** table) {
   bool inside = true;
   for (int64_t row = 0; row < rows;) {
     const int64_t count = std::min(rows - row, inner.count - index_[product_.axes.size() - 1]);
-    for (int64_t i = 0; i < count; ++i) {
-      tile.a[row + i] = a_ + i * inner.a_step;
-      tile.c[row + i] = c_ + i * inner.c_step;
-      tile.residual[row + i] = residual_ + i * inner.residual_step;
-    }
+    locate(tile, row, count);
     if (product_.padded) {
       const Corner first = corner();
       for (int64_t i = 0; i < count; ++i) {

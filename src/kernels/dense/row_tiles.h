@@ -10,6 +10,7 @@ namespace lamina::kernels {
 /// Where a few consecutive rows of a product lie. Spare pointers repeat the last row.
 struct RowTile {
   int rows;
+  bool straight;  ///< The tile is full, inside the input, and within one line along the innermost axis.
   /// Null if all taps of all rows lie inside the input, at fixed offsets from `a`. Otherwise kTileRows
   /// pointers for each tap, to the input or to zeros.
   const float* const* tap_table;
@@ -36,12 +37,16 @@ class RowTiles {
   Corner corner() const;
   bool is_inside(const Corner& corner) const;
   void fill_table(const Corner& corner, const float* row, const float** table) const;
+  void locate(RowTile& tile, int64_t first, int64_t count) const;
   void advance(int64_t rows);
+  void next_anywhere(RowTile& tile, const float** table);
+  int64_t count_straight_rows() const;
 
   const Product& product_;
   std::span<const int64_t> tap_offsets_;
   const float* zeros_;
   int64_t rows_left_ = 1;
+  int64_t straight_rows_ = 0;  ///< So many more can go into straight tiles, which need no checks.
   std::array<int64_t, kMaxRank> index_;
   const float* a_;
   float* c_;

@@ -8,7 +8,7 @@
 #include "kernels/math/vector_math-inl.h"
 
 // Accumulators stay in registers only if every loop over them is unrolled.
-#define LAMINA_EACH(index, count) _Pragma("GCC unroll 16") for (int index = 0; index < (count); ++index)
+#define LAMINA_EACH(index, count) _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::kernels::HWY_NAMESPACE {
@@ -31,8 +31,9 @@ HWY_INLINE V clamp_keeping_nan(V x, V low, V high) {
   return hn::IfThenElse(hn::Gt(raised, high), high, raised);
 }
 
-/// The sums of `Rows` rows and `Vectors` vectors of `Tag`, in registers.
-template <class Tag, int Rows, int Vectors, bool Depthwise>
+/// The sums of `Rows` rows and `Vectors` vectors of `Tag`, in registers. With `Taps`, it is for a strip
+/// with runs of that length and that `Slide`.
+template <class Tag, int Rows, int Vectors, bool Depthwise, int Taps = 0, int Slide = 0>
 class Tile {
  public:
   static constexpr int64_t kLanes = static_cast<int64_t>(hn::MaxLanes(Tag()));
@@ -43,7 +44,11 @@ class Tile {
     for (; column < end; column += kWidth) {
       Tile tile;
       tile.begin(strip, column);
-      tile.accumulate(strip, column);
+      if constexpr (Taps == 0) {
+        tile.accumulate(strip, column);
+      } else {
+        tile.slide(strip, column);
+      }
       if (keep == nullptr) {
         tile.finish(strip, strip.c_offset + column);
         continue;
@@ -61,6 +66,11 @@ class Tile {
 
   static HWY_INLINE Vector read(const float* from) { return hn::LoadU(Tag(), from); }
 
+  /// Where the weights of a column start, counted from those of a panel's first column.
+  static HWY_INLINE int64_t weights_offset(uint64_t column, int64_t panel_step) {
+    return static_cast<int64_t>(column / kPanel) * panel_step + static_cast<int64_t>(column % kPanel);
+  }
+
   template <class Visit>
   HWY_INLINE void each(Visit visit) {
     LAMINA_EACH(r, Rows) LAMINA_EACH(v, Vectors) visit(sums_[r][v], r, v * kLanes);
@@ -77,7 +87,7 @@ class Tile {
   /// One index of the depth.
   HWY_INLINE void step(const float* const (&a)[Rows], int64_t at, const float* b, int64_t panel_step) {
     Vector weights[Vectors];
-    LAMINA_EACH(v, Vectors) weights[v] = read(b + v * kLanes / kPanel * panel_step + v * kLanes % kPanel);
+    LAMINA_EACH(v, Vectors) weights[v] = read(b + weights_offset(v * kLanes, panel_step));
     LAMINA_EACH(r, Rows) {
       LAMINA_EACH(v, Vectors) {
         const Vector x = Depthwise ? read(a[r] + at + v * kLanes) : hn::Set(Tag(), a[r][at]);
@@ -88,8 +98,7 @@ class Tile {
 
   HWY_INLINE void accumulate(const Strip& strip, int64_t column) {
     const int64_t panel_step = strip.panel_step;
-    const auto place = static_cast<uint64_t>(column);
-    const float* b = strip.b + static_cast<int64_t>(place / kPanel) * panel_step + place % kPanel;
+    const float* b = strip.b + weights_offset(column, panel_step);
     const char* ahead = reinterpret_cast<const char*>(b) + strip.prefetch_distance;
     const int64_t a_step = strip.a_step;
     const int64_t b_step = strip.b_step;
@@ -105,6 +114,25 @@ class Tile {
           ahead += prefetch_step;
         }
       }
+    }
+  }
+
+  HWY_INLINE void slide(const Strip& strip, int64_t column) {
+    const float* b = strip.b + weights_offset(column, strip.panel_step);
+    const float* const corner = strip.a[0] + strip.a_offset + column;
+    for (const Run& run : strip.runs) {
+      LAMINA_EACH(v, Vectors) {
+        Vector weights[Taps];
+        LAMINA_EACH(t, Taps) weights[t] = read(b + weights_offset(v * kLanes, strip.panel_step) + t * kPanel);
+        LAMINA_EACH(x, (Rows - 1) * Slide + Taps) {
+          const Vector pixel = read(corner + run.offset + x * strip.a_step + v * kLanes);
+          LAMINA_EACH(r, Rows) {
+            const int tap = x - r * Slide;
+            if (tap >= 0 && tap < Taps) sums_[r][v] = hn::MulAdd(pixel, weights[tap], sums_[r][v]);
+          }
+        }
+      }
+      b += Taps * kPanel;
     }
   }
 
@@ -148,6 +176,23 @@ HWY_INLINE void cover_vectors(const Strip& strip, int64_t column, int64_t end) {
   if constexpr (Vectors > 1) cover_vectors<Rows, Vectors / 2, Depthwise>(strip, column, end);
 }
 
+/// Covers what it can of a depthwise strip whose windows are of a common size.
+int64_t cover_by_sliding(const Strip& strip, int64_t column, int64_t end) {
+  if constexpr (kFloatLanes > 1) {
+    if (strip.slide == 0) return column;
+    // Wider windows leave no registers for a second vector, and have enough work without it.
+    const auto is = [&](int64_t taps, int64_t slide) {
+      return strip.runs[0].length == taps && strip.slide == slide;
+    };
+    if (is(3, 1)) return cover<Tile<FloatTag, kTileRows, 2, true, 3, 1>>(strip, column, end);
+    if (is(3, 2)) return cover<Tile<FloatTag, kTileRows, 2, true, 3, 2>>(strip, column, end);
+    if (is(5, 1)) return cover<Tile<FloatTag, kTileRows, 1, true, 5, 1>>(strip, column, end);
+    if (is(5, 2)) return cover<Tile<FloatTag, kTileRows, 1, true, 5, 2>>(strip, column, end);
+    if (is(7, 1)) return cover<Tile<FloatTag, kTileRows, 1, true, 7, 1>>(strip, column, end);
+  }
+  return column;
+}
+
 /// `Tile::finish` for single elements, with the same roundings.
 HWY_NOINLINE void finish_elements(const Strip& strip, const float* sums, Interval columns) {
   for (int r = 0; r < strip.rows; ++r) {
@@ -170,6 +215,8 @@ HWY_NOINLINE void cover_part(const Strip& strip, Interval columns) {
     const int64_t rest =
         cover<Tile<hn::CappedTag<float, 4>, Rows, 1, true>>(strip, columns.begin, columns.end);
     cover<Tile<hn::CappedTag<float, 1>, Rows, 1, true>>(strip, rest, columns.end);
+  } else if (kFloatLanes > 4 && columns.size() == 4) {
+    cover<Tile<hn::CappedTag<float, 4>, Rows, 1, false>>(strip, columns.begin, columns.end);
   } else {
     const int64_t first = columns.begin / kFloatLanes * kFloatLanes;
     float sums[kTileRows * kTileColumns];
@@ -192,6 +239,7 @@ void cover_columns(const Strip& strip) {
     column = next;
   }
   const int64_t tail = end - (end - column) % kFloatLanes;
+  if constexpr (Depthwise) column = cover_by_sliding(strip, column, tail);
   cover_vectors<Rows, widest_tile(Rows), Depthwise>(strip, column, tail);
   if (tail < end) cover_part<Rows, Depthwise>(strip, {tail, end});
 }

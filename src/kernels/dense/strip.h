@@ -36,6 +36,10 @@ struct Strip {
   int64_t a_offset = 0;  ///< Added to every run's offset.
   int64_t a_step = 1;    ///< Between the elements of a run.
 
+  /// If not 0, there are kTileRows rows, each this many steps after the one before, and all runs are equally
+  /// long. A depthwise strip then loads each pixel once for all the windows that hold it.
+  int64_t slide = 0;
+
   /// Whole vectors of B are read, also where `columns` begins or ends inside one.
   const float* b = nullptr;
   int64_t b_step = kPanel;  ///< Between indices of the depth.
