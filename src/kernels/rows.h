@@ -36,6 +36,8 @@ class Rows {
   const Offsets& steps() const { return axes_[0].steps; }
   /// The merged axes, the row's first.
   std::span<const Axis> axes() const { return {axes_.data(), rank_}; }
+  /// Walks one of the outer `axes` right after the row's.
+  void make_second(size_t axis) { std::rotate(&axes_[1], &axes_[axis], &axes_[axis] + 1); }
 
   /// Calls `visit(offsets)` with each operand's offset from its origin, for every index of the axes from
   /// `inner` on: by default, at the start of each row.
