@@ -105,7 +105,24 @@ Expr any_is_zero(std::span<const Expr> factors) {
   return any;
 }
 
+/// (x + a) % d == r is x % d == (r - a) % d.
+Rewritten shift_remainder(const Polynomial& sum) {
+  for (const Term& term : sum.terms) {
+    if (!is_constant_division(term.monomial)) continue;
+    const Polynomial dividend(term.monomial->operands[0]);
+    const int64_t divisor = term.monomial->operands[1].value();
+    if (dividend.constant == 0 || std::abs(term.coefficient) != divisor) continue;
+    const Polynomial remainder = sum.without(term).times(term.coefficient / divisor).plus(dividend);
+    if (!remainder.terms.empty()) continue;
+    if (!contains({0, divisor - 1}, remainder.constant)) return 0;
+    const Expr shifted = mod(dividend.plus(-dividend.constant).build(), divisor);
+    return equal(shifted, floor_mod(remainder.constant - dividend.constant, divisor));
+  }
+  return std::nullopt;
+}
+
 Rewritten rewrite_equality(const Polynomial& sum) {
+  if (const Rewritten result = shift_remainder(sum)) return result;
   if (sum.constant == 0) {
     if (const std::vector<Expr> factors = proper_factors(sum); !factors.empty()) {
       const Expr rest = is_zero(sum.cofactor(factors));

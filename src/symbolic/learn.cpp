@@ -197,6 +197,7 @@ bool learn(Expr condition) {
   if (!learner.learn(condition)) return false;
   std::uint64_t changed = 0;
   for (size_t i = before.edits; i < state.edits.size(); ++i) changed |= state.edits[i].node->symbol_bits;
+  if (node->latest >= state.input_count) changed &= state.symbols[node->latest].node->symbol_bits;
   return changed == 0 || learner.revisit(changed, before.pending);
 }
 

@@ -297,12 +297,17 @@ class Printer {
     return conditional(print_broadcast(operands.subspan(1)), first.at(Precedence::kSum) + " == 1", first);
   }
 
-  /// The longest part goes first: it is usually the general case, and the others are exceptions.
+  /// The longest part goes first: it is usually the general case, and the others are exceptions. But a part
+  /// that may divide by zero follows those that could guard it.
   Text print_junction(std::span<const Expr> operands, const char* word, Precedence precedence) {
+    std::vector<std::tuple<int, int64_t, std::string>> ranked;
+    for (const Expr operand : operands) {
+      const std::string part = print(operand).at(precedence);
+      ranked.emplace_back(operand.node()->presumes ? operand.node()->depth : 0, -std::ssize(part), part);
+    }
+    std::sort(ranked.begin(), ranked.end());
     std::vector<std::string> parts;
-    for (const Expr operand : operands) parts.push_back(print(operand).at(precedence));
-    std::stable_sort(parts.begin(), parts.end(),
-                     [](const auto& a, const auto& b) { return a.size() > b.size(); });
+    for (const auto& entry : ranked) parts.push_back(std::get<std::string>(entry));
     return {join(parts, word), precedence};
   }
 

@@ -81,7 +81,10 @@ void drop_implied(Context& context, std::vector<Expr>& rules) {
   std::vector<std::vector<size_t>> witnesses(context.symbol_count());
   for (size_t i = 0; i < rules.size(); ++i) {
     if (rules[i].node()->presumes) continue;
+    const SymbolId latest = latest_symbol(rules[i]);
     for (const SymbolId symbol : symbols_of(rules[i])) {
+      // Learning the rule would say nothing about this symbol.
+      if (symbol != latest && latest >= rules[i].node()->state->input_count) continue;
       if (witnesses[symbol].size() < kMaxWitnesses) witnesses[symbol].push_back(i);
     }
   }
@@ -111,7 +114,9 @@ Expr guard_divisors(Expr rule) {
     for (Expr& operand : operands) operand = image(operand);
     if (node->kind == Kind::kDiv || node->kind == Kind::kMod) {
       Expr& divisor = operands[1];
-      if (const Range range = bounds(divisor); range.min == 0) {
+      // The text of a Quotient stays within its bounds only where the remainder is right.
+      const Range range = !divisor.is_constant() && divisor.node()->presumes ? Range{} : bounds(divisor);
+      if (range.min == 0) {
         divisor = Expr::of(intern(Kind::kMax, {divisor, 1}));
       } else if (contains(range, 0)) {
         divisor = Expr::of(intern(Kind::kSelect, {Expr::of(intern(Kind::kZero, {divisor})), 1, divisor}));

@@ -88,6 +88,7 @@ TEST_F(Symbolic, NormalisesConditions) {
   expect_text(equal(min(seq, 512), seq), "seq <= 512");
   expect_text(broadcastable(min(seq, 512), seq), "seq <= 512");
   expect_text(equal(broadcast(past + seq, total), past + seq), "total == past + seq or total == 1");
+  expect_text(equal(8 * ceil_div(height, 8), height), "height % 8 == 0");
   EXPECT_TRUE(refuted(equal(2 * seq, 2 * past + 1)));
   EXPECT_TRUE(refuted(equal(select(equal(x, 3), seq, 1), -1)));
   EXPECT_EQ(select(equal(12 * batch, 0), batch, 12 * batch), 12 * batch);
@@ -176,7 +177,7 @@ TEST_F(Symbolic, BoundsOnSumsAreUsed) {
 TEST_F(Symbolic, AlternativesStayAsTheyAre) {
   require(broadcastable(seq, 7));
   EXPECT_EQ(range_of(seq), (Range{1, 7}));
-  EXPECT_EQ(rules(), Strings{"seq == 7 or seq == 1"});
+  EXPECT_EQ(rules(), Strings{"seq == 1 or seq == 7"});
   EXPECT_FALSE(context.learn(equal(seq, 3)));
 }
 
@@ -184,6 +185,12 @@ TEST_F(Symbolic, RulesNeverDivideByZero) {
   require(not_equal(batch, 0));
   require(equal(mod(seq, batch), 0));
   EXPECT_EQ(rules(), (Strings{"batch >= 1", "seq % max(batch, 1) == 0"}));
+}
+
+TEST_F(Symbolic, DivisorsAreGuardedWhateverTheirRemainder) {
+  require(equal(mod(batch, 3), 1));
+  require(not_equal(floor_div(seq, batch), past));
+  EXPECT_EQ(rules(), (Strings{"batch % 3 == 1", "past != seq//(1 if batch == 0 else batch)"}));
 }
 
 TEST_F(Symbolic, LaterSymbolsNeverRestateEarlierOnes) {
