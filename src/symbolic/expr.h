@@ -91,6 +91,9 @@ struct Range {
 /// Bounds that hold under the context's present facts.
 Range range_of(Expr expr);
 
+/// A constant that divides the expression, as its coefficients show; 0 only for the constant 0.
+int64_t common_factor(Expr expr);
+
 /// Symbols are numbered from 0 in the order of their creation.
 using SymbolId = std::int32_t;
 

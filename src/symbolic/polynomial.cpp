@@ -154,4 +154,9 @@ Expr product(std::span<const Expr> factors) {
   return result;
 }
 
+int64_t common_factor(Expr expr) {
+  const Polynomial sum(expr);
+  return std::gcd(sum.content(), sum.constant);
+}
+
 }  // namespace lamina::sym

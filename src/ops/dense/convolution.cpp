@@ -6,88 +6,10 @@
 #include "ops/dense/epilogue.h"
 #include "ops/dense/families.h"
 #include "ops/inference.h"
+#include "ops/window.h"
 
 namespace lamina::ops {
 namespace {
-
-/// Keeps a kernel's index arithmetic far from overflow.
-constexpr int64_t kLargestAttribute = INT32_MAX;
-
-/// An attribute with `count` elements of at least `least`, which is also their default.
-Dims list_attribute(const Attributes& attributes, std::string_view name, size_t count, int64_t least) {
-  const std::vector<int64_t> values = attributes.get_ints(name);
-  if (values.empty()) return Dims(count, least);
-  const auto is_valid = [&](int64_t value) { return value >= least && value <= kLargestAttribute; };
-  if (values.size() != count || !std::all_of(values.begin(), values.end(), is_valid)) {
-    fail<ModelError>("'{}' must have {} elements from {} to {}, but it is {}", name, count, least,
-                     kLargestAttribute, list_text(values));
-  }
-  return {values.begin(), values.end()};
-}
-
-/// The attributes that decide an output's size and where it lies over the input.
-class Placement {
- public:
-  struct Axis {
-    Expr size;
-    Expr pad;  ///< At the start.
-  };
-
-  Placement(const Attributes& attributes, size_t rank, bool transposed)
-      : auto_pad_(attributes.get_string("auto_pad", "NOTSET")),
-        pads_(list_attribute(attributes, "pads", 2 * rank, 0)) {
-    if (auto_pad_.empty()) auto_pad_ = "NOTSET";
-    if (auto_pad_ != "NOTSET" && auto_pad_ != "VALID" && !is_same()) {
-      fail<ModelError>("'auto_pad' is '{}', but must be NOTSET, SAME_UPPER, SAME_LOWER or VALID", auto_pad_);
-    }
-    if (auto_pad_ != "NOTSET" && pads_ != Dims(2 * rank, 0)) {
-      fail<ModelError>("'pads' is {}, but 'auto_pad' is {}, which excludes it", list_text(pads_), auto_pad_);
-    }
-    if (!transposed) return;
-    output_padding_ = list_attribute(attributes, "output_padding", rank, 0);
-    // Some exporters list the batch and the channels as well.
-    const size_t given = attributes.get_ints("output_shape").size();
-    if (given == 0) return;
-    output_shape_ = list_attribute(attributes, "output_shape", given == rank + 2 ? given : rank, INT32_MIN);
-    output_shape_.erase(output_shape_.begin(), output_shape_.end() - static_cast<int64_t>(rank));
-  }
-
-  /// `extent` is the length of the dilated window.
-  Axis forward(Inference& node, size_t axis, Expr input, Expr extent, int64_t stride) const {
-    if (is_same()) {
-      node.require(less_equal(1, input), "the window must fit into the padded input");
-      const Expr size = sym::ceil_div(input, stride);
-      return {size, first_share((size - 1) * stride + extent - input)};
-    }
-    const Expr padded = input + total_pad(axis);
-    node.require(less_equal(extent, padded), "the window must fit into the padded input");
-    return {sym::floor_div(padded - extent, stride) + 1, pads_[axis]};
-  }
-
-  Axis transposed(Inference& node, size_t axis, Expr input, Expr extent, int64_t stride) const {
-    const Expr full = (input - 1) * stride + extent + output_padding_[axis];
-    Axis result{full - total_pad(axis), pads_[axis]};
-    if (!output_shape_.empty() || is_same()) {
-      result.size = output_shape_.empty() ? input * stride : output_shape_[axis];
-      result.pad = first_share(full - result.size);
-    }
-    node.require(less_equal(1, input), "the input must not be empty along a spatial axis");
-    node.require(less_equal(1, result.size), "the output must not be empty along a spatial axis");
-    return result;
-  }
-
- private:
-  bool is_same() const { return auto_pad_ == "SAME_UPPER" || auto_pad_ == "SAME_LOWER"; }
-  int64_t total_pad(size_t axis) const { return pads_[axis] + pads_[axis + pads_.size() / 2]; }
-  Expr first_share(Expr total) const {
-    return sym::floor_div(sym::max(total, 0) + (auto_pad_ == "SAME_UPPER" ? 0 : 1), 2);
-  }
-
-  std::string auto_pad_;
-  Dims pads_;
-  Dims output_padding_;
-  Dims output_shape_;
-};
 
 /// The params are the pads at the start of each spatial axis.
 class Convolution final : public KernelOperator {

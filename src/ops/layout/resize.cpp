@@ -5,6 +5,7 @@
 #include "kernels/copy.h"
 #include "ops/layout/families.h"
 #include "ops/layout/rules.h"
+#include "ops/math/float_values.h"
 
 namespace lamina::ops::layout {
 namespace {
@@ -25,16 +26,6 @@ kernels::ResizeMethod read_method(const Attributes& attributes) {
           attributes.get_flag("antialias"),
           attributes.get_flag("exclude_outside"),
           attributes.get_float("cubic_coeff_a", -0.75f)};
-}
-
-/// The floor of the float32 product, where that product is exact.
-std::optional<Expr> floor_of_product(Inference& node, Expr dim, float scale) {
-  const float sixteenths = scale * 16;
-  if (sixteenths != std::floor(sixteenths) || sixteenths > 1024) return {};
-  const auto numerator = static_cast<int64_t>(sixteenths);
-  const int64_t odd = numerator / (numerator & -numerator);
-  if (!node.assume(less_equal(dim * odd, 1 << 24), "a scaled size is exact as a float")) return {};
-  return floor_div(dim * numerator, 16);
 }
 
 /// An empty tensor stands for an absent input.

@@ -1,7 +1,14 @@
-#include "ops/registry.h"
+#include "ops/math/families.h"
 
 namespace lamina::ops {
 
-void register_math(Registry& /*registry*/) {}
+void register_math(Registry& registry) {
+  register_unary(registry);
+  register_binary(registry);
+  register_reductions(registry);
+  register_line_norms(registry);
+  register_channel_norms(registry);
+  register_pools(registry);
+}
 
 }  // namespace lamina::ops
