@@ -23,10 +23,11 @@ void check_arity(const Node& node, const ops::Arity& arity) {
 }
 
 /// A kernel needs the shape of each operand, even of one that the shape rule could do without.
-std::optional<ops::Blocked> unknown_operand(std::span<const Type* const> inputs) {
+std::optional<ops::Blocked> unknown_operand(const ops::Operator& op, std::span<const Type* const> inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Type* type = inputs[index];
-    if (type == nullptr) continue;
+    if (type == nullptr || (!type->is_tensor() && dynamic_cast<const ops::PlannedOperator*>(&op) == nullptr))
+      continue;
     if (!type->is_tensor()) fail<ModelError>("input {} is not a tensor", index);
     if (!type->shape || type->dtype == DType::undefined) return ops::Blocked{index, ops::Blocked::Need::rank};
   }
@@ -138,7 +139,7 @@ void Analyzer::apply_rules(const Graph& graph, const Node& node, Types& types, N
   facts.blocked = result.blocked;
   facts.unsupported = std::move(result.unsupported);
   if (!facts.blocked && dynamic_cast<const ops::DynamicOperator*>(facts.op.get()) == nullptr) {
-    facts.blocked = unknown_operand(inputs);
+    facts.blocked = unknown_operand(*facts.op, inputs);
   }
 
   for (size_t index = 0; index < node.outputs.size(); ++index) {

@@ -5,6 +5,7 @@
 #include "compile/support.h"
 #include "compile/weights.h"
 #include "graph/prune.h"
+#include "ops/control/internal.h"
 
 namespace lamina::compile {
 namespace {
@@ -27,7 +28,7 @@ Draft infer_draft(Graph graph, const Signature& signature, Analyzer& analyzer) {
 }
 
 /// Makes a segment write each output, so that the caller never gets an input or a weight back.
-void detach_outputs(Draft& draft, Analyzer& analyzer) {
+void detach_outputs(Draft& draft) {
   std::vector<bool> is_fresh(draft.types.size());
   for (const Node& node : draft.graph.nodes) {
     for (const ValueId output : node.outputs) {
@@ -40,12 +41,12 @@ void detach_outputs(Draft& draft, Analyzer& analyzer) {
       is_fresh[output] = false;
       continue;
     }
-    Node copy{
-        "Identity", text("output '{}'", draft.graph.values[output].name), {output}, {draft.add_value({})}};
-    draft.facts.push_back(analyzer.infer_node(draft.graph, copy, draft.types));
-    output = copy.outputs[0];
-    draft.types[output].constant = {};
-    draft.graph.nodes.push_back(std::move(copy));
+    const ValueId copy = draft.add_value(Type::tensor(type.dtype, *type.shape));
+    draft.graph.values[copy].name = draft.graph.values[output].name;
+    draft.graph.nodes.push_back(
+        {"lamina.Copy", text("output '{}'", draft.graph.values[copy].name), {output}, {copy}});
+    draft.facts.push_back({.op = ops::make_copy_operator()});
+    output = copy;
   }
 }
 
@@ -71,7 +72,7 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   Rewriter rewriter(draft, analyzer, symbols, settings.reads_weights);
   rewriter.simplify();
   drop_dead_nodes(draft, symbols, analyzer.rules());
-  if (settings.detaches_outputs) detach_outputs(draft, analyzer);
+  if (settings.detaches_outputs) detach_outputs(draft);
 
   const Weights weights = prepare_weights(draft, settings);
   program.weight_bytes = weights.total_bytes;

@@ -48,6 +48,8 @@ const KernelOperator& copy_operator() {
   return kCopy;
 }
 
+std::shared_ptr<Operator> make_copy_operator() { return std::make_shared<Copy>(); }
+
 std::shared_ptr<Operator> make_sizes_operator() { return std::make_shared<Sizes>(); }
 
 std::shared_ptr<Operator> make_call_operator() { return std::make_shared<CallSubgraph>(); }

@@ -9,6 +9,7 @@ namespace lamina::ops {
 
 /// Copies its input into storage with other strides.
 const KernelOperator& copy_operator();
+std::shared_ptr<Operator> make_copy_operator();
 
 /// Writes its params, in row-major order, as the elements of an integer or bool tensor.
 std::shared_ptr<Operator> make_sizes_operator();
