@@ -60,7 +60,13 @@ class Softmax : public LineOperator {
   using Kernel = void (*)(const ReducedBox&, const View&);
   explicit Softmax(Kernel kernel) : LineOperator(2), kernel_(kernel) {}
 
-  void infer(Inference& node) override { define_along_axis(node); }
+  void infer(Inference& node) override {
+    if (!node.attributes().get_flag("flatten")) return define_along_axis(node);
+    // Before opset 13, the axis and all those after it counted as one.
+    const int first = Inference::axis(node.attributes().get_int("axis"), node.rank(0));
+    define(node, check_domain(node.dtype(0), Domain::floats), axes_from(first, node.rank(0)));
+  }
+
   void run(const Call& call) const override { kernel_(source(call), call.outputs[0]); }
 
  private:
