@@ -1,7 +1,5 @@
 #include "api/load.h"
 
-#include <system_error>
-
 #include "base/error.h"
 #include "formats/import.h"
 #include "graph/prune.h"
@@ -53,11 +51,7 @@ std::string list_of_names(const std::vector<std::string>& names, std::string_vie
 
 Bytes read_source(const Source& source) {
   if (source.contents()) return {*source.contents(), source.contents()};
-  try {
-    return map_file(source.path());
-  } catch (const std::system_error& error) {
-    fail<ModelError>("cannot read the model '{}': {}", source.path(), error.code().message());
-  }
+  return formats::open_model(source.path());
 }
 
 Graph load_graph(const Bytes& file, const Source& source, const Options& options) {
