@@ -149,4 +149,9 @@ def test_failures(cli, arguments, status, message):
 
 def test_names_cannot_steer_the_terminal(cli, save):
     path = save(parse('(float[2] "\x1b[2J") => ("\x1b[2J") {}'))
-    assert "\\u001b[2J" in cli("shapes", path).stdout
+    for output in (
+        cli("shapes", path).stdout,
+        cli("run", path, "--random").stdout,
+        cli("run", path, status=1).stderr,
+    ):
+        assert "[2J" in output and "\x1b" not in output
