@@ -120,6 +120,9 @@ class Tile {
   HWY_INLINE void slide(const Strip& strip, int64_t column) {
     const float* b = strip.b + weights_offset(column, strip.panel_step);
     const float* const corner = strip.a[0] + strip.a_offset + column;
+    // The CPU does not foresee these strides. Only the last run is new to the cache; fetch the next tile's.
+    const float* const next = corner + strip.runs.back().offset + (Rows * Slide + Taps - 1) * strip.a_step;
+    LAMINA_EACH(x, Rows * Slide) __builtin_prefetch(next + x * strip.a_step);
     for (const Run& run : strip.runs) {
       LAMINA_EACH(v, Vectors) {
         Vector weights[Taps];

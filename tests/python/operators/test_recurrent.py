@@ -1,0 +1,96 @@
+"""RNN, GRU and LSTM."""
+
+import numpy as np
+
+from operator_table import Case, const, f32, i32, table
+
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+NO_STEP = {"t=0": "undefined without a time step"}
+NO_BATCH = {"b=0": "crashes"}
+
+
+def recurrent(op, id, extras="", *, hidden=11, packed=True, outputs=None, sizes=({},), **attrs):
+    """`extras` names the optional inputs: b(ias), l(engths), s(tates) and p(eepholes)."""
+    directions = 2 if attrs.get("direction") == "bidirectional" else 1
+    units = GATES[op] * hidden
+    batch_first = attrs.get("layout") == 1
+
+    def weight(*dims):
+        operand = f32(directions, *dims, lo=-0.4, hi=0.4)
+        return const(operand) if packed else operand
+
+    state = f32("b", directions, hidden) if batch_first else f32(directions, "b", hidden)
+    state = state if "s" in extras else None
+    inputs = [
+        f32("b", "t", 5) if batch_first else f32("t", "b", 5),
+        weight(units, 5),
+        weight(units, hidden),
+        weight(2 * units) if "b" in extras else None,
+        i32("b", lo=0, hi="t+1") if "l" in extras else None,
+        state,
+    ]
+    if op == "LSTM":
+        inputs += [state, weight(3 * hidden) if "p" in extras else None]
+    return Case(
+        op,
+        *inputs,
+        attrs={"hidden_size": hidden, **attrs},
+        outputs=outputs or (3 if op == "LSTM" else 2),
+        sizes=sizes,
+        reference="onnx" if batch_first else "ort",
+        skip=NO_STEP | NO_BATCH,
+        id=f"{op}-{id}",
+    )
+
+
+def common_rows(op):
+    return [
+        recurrent(op, "plain"),
+        recurrent(op, "wide", "bs", hidden=40, sizes=[{}, {"t": 4, "b": 30}]),
+        recurrent(op, "reverse", "bl", direction="reverse"),
+        recurrent(op, "bidirectional", "blsp", direction="bidirectional"),
+        recurrent(op, "batch-first", "b", layout=1),
+        recurrent(op, "weights-as-inputs", "bsp", packed=False, direction="bidirectional"),
+        recurrent(op, "clip", "b", clip=0.5),
+        recurrent(op, "sequence-only", outputs=["y"]),
+        recurrent(op, "state-only", "bl", outputs=["", "h"], direction="bidirectional"),
+    ]
+
+
+test_recurrent = table(
+    [
+        *(row for op in GATES for row in common_rows(op)),
+        recurrent("RNN", "activations", "b", direction="bidirectional", activations=["Relu", "Sigmoid"]),
+        recurrent("GRU", "linear-before-reset", "bls", linear_before_reset=1, direction="bidirectional"),
+        recurrent(
+            "GRU",
+            "activations",
+            "b",
+            activations=["HardSigmoid", "Softsign"],
+            activation_alpha=[0.3],
+            activation_beta=[0.4],
+        ),
+        recurrent("LSTM", "input-forget", "bs", input_forget=1),
+        recurrent("LSTM", "cell-only", "b", outputs=["", "", "c"]),
+        recurrent(
+            "LSTM",
+            "activations",
+            "b",
+            activations=["Sigmoid", "LeakyRelu", "ScaledTanh"],
+            activation_alpha=[0.1, 0.7],
+            activation_beta=[1.5],
+        ),
+        Case(
+            "RNN",
+            f32(0, "b", 2),
+            const(f32(1, 3, 2)),
+            const(f32(1, 3, 3)),
+            outputs=2,
+            reference=lambda x, w, r: [
+                np.zeros((0, 1, x.shape[1], 3), np.float32),
+                np.zeros((1, x.shape[1], 3), np.float32),
+            ],
+            id="no-time-step",
+        ),
+    ]
+)
