@@ -1,5 +1,9 @@
 """Conv and ConvTranspose."""
 
+import numpy as np
+import pytest
+
+import lamina
 from operator_table import Case, const, f32, table
 
 
@@ -96,3 +100,49 @@ test_conv_transpose = table(
         ),
     ]
 )
+
+
+def load(case):
+    return lamina.load(case.build()[0].SerializeToString())
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        (conv("", 3, (4, 3, 3, 3), strides=[0, 1]), r"'strides' must have 2 elements from 1 .* \[0, 1\]"),
+        (conv("", 3, (4, 3, 3, 3), pads=[1, 1]), "'pads' must have 4 elements"),
+        (conv("", 3, (4, 3, 3, 3), dilations=[1, 2**40]), "'dilations' must have"),
+        (conv("", 3, (4, 3, 3, 3), auto_pad="SAME"), "'auto_pad' is 'SAME'"),
+        (conv("", 3, (4, 3, 3, 3), kernel_shape=[3, 5]), "kernel_shape"),
+        (conv("", 3, (4, 3, 3, 3), group=0), "'group' must be at least 1"),
+        (conv("", 6, (4, 2, 3, 3), group=3), "multiple of 'group'"),
+        (conv("", 5, (4, 3, 3, 3)), "as many channels as the filter expects"),
+        (transposed("", 3, (3, 4, 3, 3), output_shape=[5]), "'output_shape' must have 2 elements"),
+        (
+            Case("Conv", f32(1, 2, 9), const(f32(4, 2, 3)), const(f32(3))),
+            "one element for each output channel",
+        ),
+    ],
+)
+def test_a_bad_node_is_refused_at_load(case, message):
+    with pytest.raises(lamina.ModelError, match=message):
+        load(case)
+
+
+def test_the_window_must_fit():
+    model = load(conv("", 1, (1, 1, 5), pads=[1, 0], strides=[2]))
+    assert model.run({"in0": np.ones((1, 1, 4), np.float32)})["out0"].shape == (1, 1, 1)
+    with pytest.raises(lamina.InputError, match="the window must fit"):
+        model.run({"in0": np.ones((1, 1, 3), np.float32)})
+
+
+@pytest.mark.parametrize(
+    ("case", "channels", "columns"),
+    [
+        (conv("", 6, (12, 2, 3), group=3, strides=[2], dilations=[3], pads=[1, 1]), (2, 4), (9, 20)),
+        (transposed("", 6, (6, 4, 4), group=3, strides=[2], pads=[1, 1]), (2, 4), (2, 5)),
+    ],
+)
+def test_a_region_needs_only_its_groups_and_windows(case, channels, columns):
+    needed = load(case).input_regions({"out0": np.s_[1:2, 5:7, 5:8]}, {"n": 2, "w": 40})
+    assert needed["in0"] == (slice(1, 2), slice(*channels), slice(*columns))

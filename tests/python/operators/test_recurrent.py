@@ -1,7 +1,9 @@
 """RNN, GRU and LSTM."""
 
 import numpy as np
+import pytest
 
+import lamina
 from operator_table import Case, const, f32, i32, table
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -94,3 +96,26 @@ test_recurrent = table(
         ),
     ]
 )
+
+
+@pytest.mark.parametrize("length", [-1, 4])
+def test_a_length_outside_the_time_axis_is_refused(length):
+    model = lamina.load(recurrent("GRU", "", "l").build()[0].SerializeToString())
+    with pytest.raises(
+        lamina.InputError, match=f"sequence 1 has the length {length}, but it must be from 0 to 3"
+    ):
+        model.run({"in0": np.ones((3, 2, 5), np.float32), "in4": np.array([2, length], np.int32)})
+
+
+@pytest.mark.parametrize(
+    ("attrs", "message"),
+    [
+        ({"direction": "both"}, "'direction' is 'both'"),
+        ({"hidden_size": 12}, "R must be"),
+        ({"activations": ["Tanh"]}, "must name 3 functions"),
+        ({"clip": -1.0}, "'clip' is -1"),
+    ],
+)
+def test_a_bad_attribute_is_refused_at_load(attrs, message):
+    with pytest.raises(lamina.ModelError, match=message):
+        lamina.load(recurrent("LSTM", "", **attrs).build()[0].SerializeToString())
