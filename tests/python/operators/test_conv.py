@@ -29,7 +29,8 @@ def conv(*args, **kwargs):
 
 
 def transposed(*args, **kwargs):
-    return convolution("ConvTranspose", *args, **kwargs)
+    skip = {f"{axis}=0": "crashes" for axis in "dhw"}
+    return convolution("ConvTranspose", *args, options={"skip": skip}, **kwargs)
 
 
 LARGE = [{"n": 1, "h": 40, "w": 45}]

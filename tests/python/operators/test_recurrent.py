@@ -4,11 +4,28 @@ import numpy as np
 import pytest
 
 import lamina
+from operator_checks import onnxruntime_session
 from operator_table import Case, const, f32, i32, table
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 NO_STEP = {"t=0": "undefined without a time step"}
 NO_BATCH = {"b=0": "crashes"}
+
+
+def through_time_first(twin):
+    """ONNX Runtime has only layout 0. `twin` is the same node in that layout, with no constant input."""
+
+    def reference(*operands):
+        session = onnxruntime_session(twin.build()[0])
+        feeds = {
+            f"in{index}": operand.swapaxes(0, 1).copy() if index in (0, 5, 6) else operand
+            for index, operand in enumerate(operands)
+            if operand is not None
+        }
+        sequence, *states = session.run(None, feeds)
+        return [sequence.transpose(2, 0, 1, 3), *(state.swapaxes(0, 1) for state in states)]
+
+    return reference
 
 
 def recurrent(op, id, extras="", *, hidden=11, packed=True, outputs=None, sizes=({},), **attrs):
@@ -33,13 +50,16 @@ def recurrent(op, id, extras="", *, hidden=11, packed=True, outputs=None, sizes=
     ]
     if op == "LSTM":
         inputs += [state, weight(3 * hidden) if "p" in extras else None]
+    reference = "ort"
+    if batch_first:
+        reference = through_time_first(recurrent(op, id, extras, packed=False, **(attrs | {"layout": 0})))
     return Case(
         op,
         *inputs,
         attrs={"hidden_size": hidden, **attrs},
         outputs=outputs or (3 if op == "LSTM" else 2),
         sizes=sizes,
-        reference="onnx" if batch_first else "ort",
+        reference=reference,
         skip=NO_STEP | NO_BATCH,
         id=f"{op}-{id}",
     )
@@ -51,7 +71,7 @@ def common_rows(op):
         recurrent(op, "wide", "bs", hidden=40, sizes=[{}, {"t": 4, "b": 30}]),
         recurrent(op, "reverse", "bl", direction="reverse"),
         recurrent(op, "bidirectional", "blsp", direction="bidirectional"),
-        recurrent(op, "batch-first", "b", layout=1),
+        recurrent(op, "batch-first", "bls", layout=1, direction="bidirectional"),
         recurrent(op, "weights-as-inputs", "bsp", packed=False, direction="bidirectional"),
         recurrent(op, "clip", "b", clip=0.5),
         recurrent(op, "sequence-only", outputs=["y"]),
