@@ -241,26 +241,24 @@ ops::Surroundings::SubgraphResult Analyzer::infer_subgraph(size_t index, std::sp
   if (index >= current_.node->subgraphs.size()) fail<ModelError>("a subgraph is missing");
   const Graph& graph = *current_.node->subgraphs[index];
   GraphFacts& facts = *(current_.facts->subgraphs[index] = std::make_shared<GraphFacts>());
-  SubgraphResult result{{}, 1, symbols_.size()};
+  SubgraphResult result;
   const size_t first_rule = rules_.size();
   ++depth_;
   try {
     const sym::Context::Scope scope(context());
     if (!context().learn(condition)) fail<ModelError>("its condition never holds");
     infer_graph(graph, inputs, facts);
+    for (const ValueId input : graph.inputs) result.inputs.push_back(facts.types[input]);
+    for (const ValueId output : graph.outputs) result.outputs.push_back(facts.types[output]);
+    for (size_t rule = first_rule; rule < rules_.size(); ++rule) {
+      result.rules.push_back(
+          {rules_[rule].condition, text("in {}, {}", rules_[rule].node, rules_[rule].why)});
+    }
   } catch (const ModelError& error) {
-    facts.failure = error.what();
-    result.valid = 0;
+    result.failure = facts.failure = error.what();
   }
   --depth_;
-  for (size_t rule = first_rule; rule < rules_.size(); ++rule) {
-    const Expr inner = rules_[rule].condition;
-    if (sym::latest_symbol(inner) < result.first_inner_symbol)
-      result.valid = sym::logical_and(result.valid, inner);
-  }
   rules_.resize(first_rule);
-  if (!facts.failure.empty()) return result;
-  for (const ValueId output : graph.outputs) result.outputs.push_back(facts.types[output]);
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include "compile/compile.h"
 
+#include "compile/inline.h"
 #include "compile/rewriter.h"
 #include "compile/stages.h"
 #include "compile/support.h"
@@ -23,7 +24,6 @@ Draft infer_draft(Graph graph, const Signature& signature, Analyzer& analyzer) {
     throw;
   }
   refuse_unsupported(graph, &facts);
-  for (Value& value : graph.values) value.constant = {};
   return {std::move(graph), std::move(facts.types), std::move(facts.nodes)};
 }
 
@@ -61,6 +61,9 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
 
   Analyzer analyzer(symbols, {.cautious = settings.cautious, .skip_after_blocked = true});
   Draft draft = infer_draft(std::move(graph), program.signature, analyzer);
+  if (inline_taken_subgraphs(draft.graph, draft.facts))
+    return compile(std::move(draft.graph), bounds, settings);
+  for (Value& value : draft.graph.values) value.constant = {};
   for (const ValueId output : draft.graph.outputs) {
     const Value& value = draft.graph.values[output];
     Type type = draft.types[output];
@@ -69,7 +72,7 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   }
   const std::vector<Guard> guards = outline_blocked(draft);
 
-  Rewriter rewriter(draft, analyzer, symbols, settings.reads_weights);
+  Rewriter rewriter(draft, analyzer, symbols, settings);
   rewriter.simplify();
   drop_dead_nodes(draft, symbols, analyzer.rules());
   if (settings.detaches_outputs) detach_outputs(draft);

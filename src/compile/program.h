@@ -58,6 +58,7 @@ struct DynamicNode {
   std::string label;
   SmallVector<Register> inputs;
   SmallVector<Register> outputs;
+  SmallVector<Slot> params;
   std::vector<Subgraph> subgraphs;
 };
 

@@ -28,6 +28,7 @@ void Rewriter::rewrite(FunctionRef<bool(Rewriter&)> replace) {
     if (origin.kind == Origin::Kind::element && origin.value != kNoValue) is_read_[origin.value] = true;
   }
 
+  producers_.clear();
   std::vector<Node> nodes = std::exchange(draft_.graph.nodes, {});
   std::vector<NodeFacts> facts = std::exchange(draft_.facts, {});
   for (size_t index = 0; index < nodes.size(); ++index) {
@@ -108,7 +109,16 @@ void Rewriter::emit(Node node, NodeFacts facts) {
   append(std::move(node), std::move(facts));
 }
 
+const Node* Rewriter::producer(ValueId value) const {
+  const bool is_computed = value != kNoValue && value < std::ssize(producers_) && producers_[value] >= 0;
+  return is_computed ? &draft_.graph.nodes[producers_[value]] : nullptr;
+}
+
 void Rewriter::append(Node node, NodeFacts facts) {
+  producers_.resize(draft_.types.size(), -1);
+  for (const ValueId output : node.outputs) {
+    if (output != kNoValue) producers_[output] = static_cast<int>(draft_.graph.nodes.size());
+  }
   draft_.graph.nodes.push_back(std::move(node));
   draft_.facts.push_back(std::move(facts));
 }
@@ -163,7 +173,7 @@ bool Rewriter::fold(const Node& node, const NodeFacts& facts) {
   const bool is_free = view != nullptr && ops::views_without_copy(*view, inputs, specs[0], *params);
   if (!is_free && bytes_written > std::max(kAlwaysFoldedBytes, kMaxFoldGrowth * bytes_read)) return false;
   std::vector<Tensor> results;
-  if (is_free || reads_weights_ || bytes_read + bytes_written <= kAlwaysFoldedBytes) {
+  if (is_free || settings_.reads_weights || bytes_read + bytes_written <= kAlwaysFoldedBytes) {
     results = ops::evaluate(op, std::move(inputs), specs, *params);
   } else {
     for (const ops::OutputSpec& spec : specs) results.push_back(placeholder(spec));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compile/draft.h"
+#include "compile/settings.h"
 #include "ops/builder.h"
 
 namespace lamina::compile {
@@ -9,9 +10,8 @@ namespace lamina::compile {
 /// expressions if it only computes sizes, or else lowered, so what comes out can be planned.
 class Rewriter final : public ops::Builder {
  public:
-  /// Without `reads_weights`, large constants fold to placeholders: enough to plan with, not to run.
-  Rewriter(Draft& draft, Analyzer& analyzer, Symbols& symbols, bool reads_weights)
-      : draft_(draft), analyzer_(analyzer), symbols_(symbols), reads_weights_(reads_weights) {}
+  Rewriter(Draft& draft, Analyzer& analyzer, Symbols& symbols, const Settings& settings)
+      : draft_(draft), analyzer_(analyzer), symbols_(symbols), settings_(settings) {}
 
   /// Offers each node to `replace`, which either replaces all of its outputs and returns true, or declines.
   void rewrite(FunctionRef<bool(Rewriter&)> replace);
@@ -21,6 +21,8 @@ class Rewriter final : public ops::Builder {
 
   const Node& node() const override { return *current_; }
   const Type& type(ValueId value) const override { return draft_.types[value]; }
+  const Node* producer(ValueId value) const override;
+  bool is_frugal() const override { return settings_.frugal; }
   ValueIds add_node(std::string op, ValueIds inputs, Attributes attributes, size_t output_count) override;
   ValueId constant(Tensor tensor) override { return draft_.add_value(Type::of(std::move(tensor))); }
   ValueId ints(std::span<const Expr> elements) override;
@@ -37,9 +39,10 @@ class Rewriter final : public ops::Builder {
   Draft& draft_;
   Analyzer& analyzer_;
   Symbols& symbols_;
-  bool reads_weights_;
+  const Settings& settings_;
   const Node* current_ = nullptr;
   std::vector<ValueId> replacements_;  ///< By value; kNoValue if it stands.
+  std::vector<int> producers_;         ///< By value: an index into the new nodes, or -1.
   std::vector<bool> is_read_;          ///< By value: a symbol is read from its elements.
 };
 

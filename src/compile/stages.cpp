@@ -16,13 +16,14 @@ bool is_dynamic(const NodeFacts& facts) {
 /// The symbols, other than the inputs' dims, that planning a node needs.
 std::vector<SymbolId> late_symbols(const Draft& draft, size_t index, const Symbols& symbols) {
   std::vector<SymbolId> late;
-  if (is_dynamic(draft.facts[index])) return late;
   const auto note = [&](Expr expr) {
     if (symbols.is_from_input_sizes(expr)) return;
     for (const SymbolId id : sym::symbols_of(expr)) {
       if (id >= symbols.input_count()) late.push_back(id);
     }
   };
+  std::for_each(draft.facts[index].params.begin(), draft.facts[index].params.end(), note);
+  if (is_dynamic(draft.facts[index])) return late;
   const Node& node = draft.graph.nodes[index];
   for (const ValueIds& values : {node.inputs, node.outputs}) {
     for (const ValueId value : values) {
@@ -30,7 +31,6 @@ std::vector<SymbolId> late_symbols(const Draft& draft, size_t index, const Symbo
         std::for_each(draft.types[value].shape->begin(), draft.types[value].shape->end(), note);
     }
   }
-  std::for_each(draft.facts[index].params.begin(), draft.facts[index].params.end(), note);
   return late;
 }
 
@@ -190,6 +190,7 @@ class StageCutter {
       if (output != kNoValue) registers_[output] = new_register();
       dynamic.outputs.push_back(output == kNoValue ? kNoRegister : register_of(output, current_));
     }
+    for (const Expr param : facts.params) dynamic.params.push_back(slot_of(current_, param));
     for (size_t index = 0; index < node.subgraphs.size(); ++index) {
       const GraphFacts* inner = facts.subgraphs[index].get();
       Subgraph subgraph{.failure = inner == nullptr ? "it is never taken" : inner->failure};

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compile/compile.h"
 #include "compile/draft.h"
+#include "compile/settings.h"
 
 namespace lamina::compile {
 

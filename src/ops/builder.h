@@ -12,6 +12,12 @@ class Builder {
   virtual const Node& node() const = 0;
   virtual const Type& type(ValueId value) const = 0;
 
+  /// The node that makes a value, or null. It is valid until another node is added.
+  virtual const Node* producer(ValueId value) const = 0;
+  /// True when memory matters more than time: an operator that needs whole rows should then lower into a
+  /// pass that reduces them and a pass that applies the result, which can both be tiled.
+  virtual bool is_frugal() const = 0;
+
   virtual ValueIds add_node(std::string op, ValueIds inputs, Attributes attributes, size_t output_count) = 0;
   virtual ValueId constant(Tensor tensor) = 0;
   /// A 1-D int64 tensor, such as a shape.

@@ -42,13 +42,15 @@ class Surroundings {
   /// Whether an expression holds only sizes of the model's inputs, and nothing read from data.
   virtual bool is_from_input_sizes(Expr expr) const = 0;
 
+  struct Requirement {
+    Expr condition;
+    std::string why;
+  };
   struct SubgraphResult {
+    std::string failure;       ///< If the subgraph can never run: why not. Then the rest is empty.
+    std::vector<Type> inputs;  ///< Simplified with the same facts as the outputs, so the two can be compared.
     std::vector<Type> outputs;
-    /// The rules found inside, as one condition; refuted if the subgraph can never run, and then `outputs`
-    /// is empty. Rules about sizes that only exist inside are left out.
-    Expr valid;
-    /// Symbols from this number on were made inside, and mean nothing outside.
-    sym::SymbolId first_inner_symbol;
+    std::vector<Requirement> rules;
   };
   /// Infers one of the node's subgraphs, taking `condition` as true. Nothing learnt inside holds outside.
   /// The last call for each subgraph is the one that is reported and compiled.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/function_ref.h"
@@ -29,6 +30,9 @@ class Operator {
 
   /// Replaces the node by others and returns true, or does nothing.
   virtual bool lower(Builder& /*builder*/) const { return false; }
+
+  /// The subgraph that always stands for the whole node, if `infer` found one. It is then inlined.
+  virtual std::optional<size_t> taken_subgraph() const { return std::nullopt; }
 };
 
 /// An operator whose output shapes follow from sizes that are known before it runs.
@@ -70,6 +74,8 @@ struct Layout {
   std::uint32_t in_place = 0;
   /// A bit an input: it is read with memcpy alone, so a constant can stay unaligned in its file.
   std::uint32_t unaligned = 0;
+  /// The kernel only copies each input to where its shifted axes say, so an input may be computed there.
+  bool concatenates = false;
 };
 
 /// What computing a box takes, and how threads best share it.
@@ -146,13 +152,20 @@ class Subgraphs {
   ~Subgraphs() = default;
 };
 
+/// Tensors are aligned and row-major, in and out. Outputs may share the inputs' storage, which nobody
+/// changes. Inputs that inference consumed are still given; captured constants are not.
+struct DynamicCall {
+  std::span<const Data> inputs;
+  std::span<Data> outputs;
+  DimSpan params;
+  Subgraphs& subgraphs;
+};
+
 /// An operator whose result's size shows only by running it, or that handles more than tensors. It ends a
 /// segment of the plan and allocates its own outputs, from which its `new_size` symbols are read.
 class DynamicOperator : public Operator {
  public:
-  /// Tensors are aligned and row-major, in and out. Outputs may share the inputs' storage, which nobody
-  /// changes. Inputs that inference consumed are still given.
-  virtual void run(std::span<const Data> inputs, std::span<Data> outputs, Subgraphs& subgraphs) const = 0;
+  virtual void run(const DynamicCall& call) const = 0;
 };
 
 }  // namespace lamina::ops

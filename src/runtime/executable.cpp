@@ -55,6 +55,7 @@ class Callees final : public ops::Subgraphs {
 
 struct Executable::Prepared {
   plan::Plan plan;
+  Dims dynamic_params;
   std::vector<std::optional<std::vector<int64_t>>> output_shapes;  ///< By port; none if it is not wanted.
 };
 
@@ -164,6 +165,7 @@ std::shared_ptr<const Executable::Prepared> Executable::prepare(size_t index, co
       shape = to_vector(extents(*requests[port].region));
     }
   }
+  if (stage.dynamic) prepared->dynamic_params = plan::slot_values(stage.dynamic->params, *slots);
   engine_.cache.insert(key, prepared, prepared->plan.bytes());
   return prepared;
 }
@@ -182,7 +184,7 @@ void Executable::run_segment(const Segment& segment, const Prepared& prepared, F
   execute(prepared.plan, bases, *engine_.pool);
 }
 
-void Executable::run_dynamic(size_t stage, Frame& frame) const {
+void Executable::run_dynamic(size_t stage, DimSpan params, Frame& frame) const {
   const compile::DynamicNode& node = *program_.stages[stage].dynamic;
   std::vector<Data> inputs;
   inputs.reserve(node.inputs.size());
@@ -191,7 +193,7 @@ void Executable::run_dynamic(size_t stage, Frame& frame) const {
   std::vector<Data> outputs(node.outputs.size());
   Callees callees(callees_[stage]);
   try {
-    node.op->run(inputs, outputs, callees);
+    node.op->run({inputs, outputs, params, callees});
   } catch (const Error&) {
     if (node.label.empty()) throw;
     rethrow_with_context(node.label);
@@ -220,7 +222,7 @@ std::vector<Data> Executable::run(std::span<const Data> inputs, std::span<const 
     const std::shared_ptr<const Prepared> prepared = prepare(index, frame);
     if (!prepared) return cautious().run(inputs, wishes);
     run_segment(stage.segment, *prepared, frame);
-    if (stage.dynamic) run_dynamic(index, frame);
+    if (stage.dynamic) run_dynamic(index, prepared->dynamic_params, frame);
     for (const compile::Register where : stage.released) frame.registers[where] = {};
   }
 

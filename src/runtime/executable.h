@@ -44,7 +44,7 @@ class Executable {
   std::optional<std::vector<int64_t>> evaluate(size_t stage, DimSpan symbols) const;
   std::vector<plan::OutputRequest> requests_for(DimSpan slots, std::span<const OutputWish> wishes) const;
   void run_segment(const compile::Segment& segment, const Prepared& prepared, Frame& frame) const;
-  void run_dynamic(size_t stage, Frame& frame) const;
+  void run_dynamic(size_t stage, DimSpan params, Frame& frame) const;
   bool plans_wishes() const;
   const Executable& cautious() const;
 

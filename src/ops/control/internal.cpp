@@ -35,9 +35,9 @@ class Sizes final : public Uninferred<KernelOperator> {
 };
 
 class CallSubgraph final : public Uninferred<DynamicOperator> {
-  void run(std::span<const Data> inputs, std::span<Data> outputs, Subgraphs& subgraphs) const override {
-    std::vector<Data> results = subgraphs.call(0, inputs);
-    std::move(results.begin(), results.end(), outputs.begin());
+  void run(const DynamicCall& call) const override {
+    std::vector<Data> results = call.subgraphs.call(0, call.inputs);
+    std::move(results.begin(), results.end(), call.outputs.begin());
   }
 };
 
