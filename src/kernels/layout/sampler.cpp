@@ -18,7 +18,7 @@ float Sampler::position(int64_t index) const {
   switch (method.alignment) {
     case Alignment::half_pixel: return (x + 0.5f) / scale - 0.5f;
     case Alignment::half_pixel_symmetric:
-      return in / 2 * (1 - out / (scale * in)) + (x + 0.5f) / scale - 0.5f;
+      return static_cast<float>(in / 2 * (1 - out / (scale * in)) + (x + 0.5) / scale - 0.5);
     case Alignment::pytorch_half_pixel: return output_size > 1 ? (x + 0.5f) / scale - 0.5f : 0;
     case Alignment::tf_half_pixel: return (x + 0.5f) / scale;
     case Alignment::corners: return output_size > 1 ? x * (in - 1) / (out - 1) : 0;

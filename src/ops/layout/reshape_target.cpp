@@ -50,7 +50,8 @@ bool contradicts(Inference& node, Expr condition, Expr consequence) {
   return !context.learn(condition) || refuted(context.refresh(consequence));
 }
 
-/// Without `allowzero`, an entry of 0 stands for the input's dim at the same position.
+/// Without `allowzero`, an entry of 0 stands for the input's dim at the same position. Beside a -1 the result
+/// is not 0, by a rule or by an assumption.
 Expr copy_if_zero(Inference& node, const Shape& input, Expr entry, size_t position, bool has_wildcard) {
   const Expr is_zero = equal(entry, 0);
   if (refuted(is_zero)) return entry;
@@ -59,24 +60,23 @@ Expr copy_if_zero(Inference& node, const Shape& input, Expr entry, size_t positi
     return entry;
   }
   const Expr dim = input[position];
-  if (proven(is_zero) || entry == dim) return dim;
+  const Expr exact = entry == dim ? dim : select(is_zero, dim, entry);
 
   // Exporters compute such entries from sizes, and mean them literally. They are 0 only for an empty input.
-  const Expr exact = select(is_zero, dim, entry);
-  if (exact == entry || !contradicts(node, is_zero, logical_not(has_no_elements(input)))) return exact;
-  if (has_wildcard && contradicts(node, is_zero, not_equal(dim, 0))) {
-    node.require(logical_not(is_zero), kInferable);
-    return entry;
+  if (!proven(is_zero) && exact != entry && contradicts(node, is_zero, logical_not(has_no_elements(input)))) {
+    if (has_wildcard && contradicts(node, is_zero, not_equal(dim, 0))) {
+      node.require(logical_not(is_zero), kInferable);
+      return entry;
+    }
+    const Expr literal = logical_or(logical_not(is_zero), has_wildcard ? Expr(0) : equal(dim, 0));
+    if (node.assume(literal, "a computed dim of a Reshape is not 0")) return entry;
   }
-  const Expr literal = logical_or(logical_not(is_zero), equal(dim, 0));
-  return node.assume(literal, "a computed dim of a Reshape is not 0") ? entry : exact;
+  if (has_wildcard) node.require(not_equal(exact, 0), kInferable);
+  return exact;
 }
 
 /// The dim that -1 stands for, beside the dims `others`.
 Expr wildcard_dim(Inference& node, const Shape& input, const Shape& others, bool allow_zero) {
-  if (!allow_zero) {
-    for (const Expr dim : others) node.require(not_equal(dim, 0), kInferable);
-  }
   const Ratio ratio(input, others);
   const Expr count = sym::product(ratio.above);
   const Expr divisor = sym::product(ratio.below);

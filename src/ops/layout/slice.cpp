@@ -122,7 +122,7 @@ class Slice final : public Strided {
     for (size_t i = 0; i < count; ++i) {
       const Progression taken = slice_axis(node, shape[axes[i]], starts[i], ends[i], steps[i]);
       shape[axes[i]] = taken.count;
-      add_axis(node, axes[i], taken.first, steps[i]);
+      add_axis(node, axes[i], taken.first, max(steps[i], -kInfinite));
     }
     node.set_output(0, node.dtype(0), shape);
   }

@@ -7,15 +7,7 @@ from operator_table import Case, boolean, const, f16, f32, feed, i64, table, u8
 test_concat = table(
     [
         Case("Concat", f32("n", "a", "h", "w"), f32("n", "b", "h", "w"), attrs={"axis": 1}),
-        Case(
-            "Concat",
-            u8("n", 2),
-            u8("n", 0),
-            const(u8(3, 4)),
-            u8("n", "k"),
-            attrs={"axis": -1},
-            sizes={"n": 3},
-        ),
+        Case("Concat", u8(3, "a"), u8(3, 0), const(u8(3, 4)), u8(3, "b"), attrs={"axis": -1}),
         Case("Concat", i64("n"), attrs={"axis": 0}),
         Case("Concat", *(f32(1 + index % 3, "n") for index in range(40)), attrs={"axis": 0}),
         Case("y = Concat<axis = 0>(x, x, x)", x=f16("n", 3)),

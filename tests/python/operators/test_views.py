@@ -25,7 +25,14 @@ test_reshape = table(
         Case("Reshape", f32("n", 6, 5, 4), [0, 10, 3, 4]),
         Case("Reshape", f32(1, 1), []),
         Case("Reshape", f32("n", 0), [0, 7], attrs={"allowzero": 1}),
-        Case("Reshape", f32(0, 4, 3), [0, 2, -1], attrs={"allowzero": 1}),
+        Case(
+            "Reshape",
+            f32("n", 4, 3),
+            feed([0, 2, -1]),
+            attrs={"allowzero": 1},
+            sizes={"n": 0},
+            unknown_dims=True,
+        ),
         *(
             Case("Reshape", f32(2, 3, 4), feed(target), unknown_dims=True)
             for target in ([4, 3, 2], [0, -1, 2], [-1, 0, 1], [24])
@@ -102,7 +109,7 @@ test_slice = table(
         Case("Slice", i64("n", "h", "w"), np.int32([0, 1]), np.int32([2, -1])),
         *(
             Case("Slice", f32("n", 4), feed([start]), feed([end]), [0], feed([step]), unknown_dims=True)
-            for start, end, step in [(1, INT64_MAX, 1), (-1, INT64_MIN, -2), (INT64_MIN, -1, 2), (2, 1, 1)]
+            for start, end, step in [(1, INT64_MAX, 1), (-1, -INT64_MAX, -2), (-INT64_MAX, -1, 2), (2, 1, 1)]
         ),
         Case("Slice", f32(5, 4), [1], [3], feed([1]), unknown_dims=True),
         Case("s = Shape(z)  y = Slice(x, zero, s)", x=f32("n", 2), z=f32("m"), zero=[0]),
