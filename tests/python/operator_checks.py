@@ -200,6 +200,8 @@ def check_case(case):
             for (name, actual), wanted in zip(whole.items(), expected, strict=True):
                 assert_same(actual, wanted, case, f"{what}: {name}")
         dims = symbol_sizes(document, proto, feeds)
-        check_shapes(case, document, dims, feeds | whole, what)
+        # The shapes are stated under the listed assumptions, which only an edge size may break.
+        if not edge or all(eval(assumption, {}, dims) for assumption in document["assumptions"]):
+            check_shapes(case, document, dims, feeds | whole, what)
         layouts = [channels_last] if edge else [row_major, row_major, channels_last, shuffled, spaced]
         check_layouts_and_regions(case, models, feeds, dims, whole, layouts, rng, what)
