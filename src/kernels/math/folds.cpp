@@ -203,11 +203,35 @@ void normalize_line(const float* x, float* y, int64_t count, float center, float
   });
 }
 
+HWY_INLINE hn::Mask<FloatTag> matches(Floats x, Floats target) {
+  return hn::Or(hn::Eq(x, target), hn::IsNaN(x));
+}
+
+int64_t find_in_line(const float* x, int64_t count, float target, bool last) {
+  // Skip whole vectors without a match, then look at single elements.
+  int64_t skipped = 0;
+  for (; skipped + kFloatLanes < count; skipped += kFloatLanes) {
+    const Floats values = load(last ? x + count - skipped - kFloatLanes : x + skipped);
+    if (!hn::AllFalse(FloatTag(), matches(values, splat(target)))) break;
+  }
+  for (;; ++skipped) {
+    const int64_t i = last ? count - 1 - skipped : skipped;
+    if (x[i] == target || std::isnan(x[i]) || skipped + 1 == count) return i;
+  }
+}
+
+void mark_columns(const float* x, const float* targets, float mark, float* marks, int64_t width) {
+  generate(marks, width, [&](auto read) HWY_ATTR {
+    return hn::IfThenElse(matches(read(x), read(targets)), splat(mark), read(marks));
+  });
+}
+
 }  // namespace
 
 const FoldKernels* select_fold_kernels() {
-  static constexpr FoldKernels kKernels{fold_block,   exponentiate_block, add_rows,      finish_rows,
-                                        rescale_line, rescale_columns,    normalize_line};
+  static constexpr FoldKernels kKernels{fold_block,     exponentiate_block, add_rows,
+                                        finish_rows,    rescale_line,       rescale_columns,
+                                        normalize_line, find_in_line,       mark_columns};
   return &kKernels;
 }
 

@@ -54,6 +54,12 @@ struct FoldKernels {
   /// `Rescale::linear`, then times `scale` and plus `bias`, which may be null. Each step rounds.
   void (*normalize_line)(const float* x, float* y, int64_t count, float center, float factor,
                          const float* scale, const float* bias);
+
+  // These look for an element that is NaN or equals a target.
+  /// The position of the first or the last one, which must exist.
+  int64_t (*find_in_line)(const float* x, int64_t count, float target, bool last);
+  /// Sets `marks` to `mark` in the columns where this row has one.
+  void (*mark_columns)(const float* x, const float* targets, float mark, float* marks, int64_t width);
 };
 
 /// Those for this CPU.

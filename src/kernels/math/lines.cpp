@@ -96,12 +96,15 @@ Lines::Lines(const View& input, AxisSet axes, BoxSpan box, const View& output,
            axes_.size() == 1 && axes_[0].input_step == 1 && axes_[0].output_step == 1;
 }
 
+Lines::Bundle Lines::line_of(Bundle bundle, int64_t column) const {
+  for (size_t i = 0; i < bundle.at.size(); ++i) bundle.at[i] += column * walk_.steps()[i];
+  return {bundle.at, 1};
+}
+
 void Lines::for_each(int64_t width, FunctionRef<void(const Bundle&)> visit) const {
   walk_.for_each([&](const Walk::Offsets& start) {
     for (int64_t first = 0; first < walk_.length(); first += width) {
-      Bundle bundle{start, std::min(width, walk_.length() - first)};
-      for (size_t i = 0; i < start.size(); ++i) bundle.at[i] += first * walk_.steps()[i];
-      visit(bundle);
+      visit({line_of({start, 1}, first).at, std::min(width, walk_.length() - first)});
     }
   });
 }
@@ -223,6 +226,28 @@ void Lines::rescale(Rescale kind, const Bundle& bundle, const Values& centers, c
       write(bundle, block, DType::float64, y);
     });
   }
+}
+
+bool Lines::find_extremes(Extreme extreme, const Bundle& bundle, Values& positions) const {
+  // Columns keep their positions as floats.
+  const bool in_columns = bundle.width > 1 && axes_.size() == 1 && length_ <= 1 << 24;
+  if (!in_columns && !is_plain(bundle)) return false;
+  Values extremes;
+  fold(extreme.largest ? Fold::max : Fold::min, bundle, nullptr, extremes);
+  const std::array<float, kMaxColumns> targets = narrowed(&extremes, bundle.width);
+  const float* x = input_.data<float>() + bundle.at[0];
+  if (!in_columns) {
+    positions[0] = static_cast<double>(kernels_.find_in_line(x, length_, targets[0], extreme.last));
+    return true;
+  }
+  std::array<float, kMaxColumns> marks{};
+  for (int64_t turn = 0; turn < length_; ++turn) {
+    const int64_t row = extreme.last ? turn : length_ - 1 - turn;  // The latest mark stays.
+    kernels_.mark_columns(x + row * axes_[0].input_step, targets.data(), static_cast<float>(row),
+                          marks.data(), bundle.width);
+  }
+  std::copy_n(marks.begin(), bundle.width, positions.begin());
+  return true;
 }
 
 void Lines::read_summary(size_t index, const Bundle& bundle, DType dtype, void* values) const {

@@ -34,6 +34,8 @@ class Lines {
   int64_t length() const { return length_; }
 
   void for_each_bundle(FunctionRef<void(const Bundle&)> visit) const;
+  /// One line of a bundle.
+  Bundle line_of(Bundle bundle, int64_t column) const;
   /// Visits bundles of one line each.
   void for_each_line(FunctionRef<void(const Bundle&)> visit) const;
 
@@ -44,6 +46,9 @@ class Lines {
   }
   /// Writes the bundle's lines in the output.
   void rescale(Rescale kind, const Bundle& bundle, const Values& centers, const Values& factors) const;
+
+  /// Writes the position of each line's extreme element, and returns true, if vector code can find them.
+  bool find_extremes(Extreme extreme, const Bundle& bundle, Values& positions) const;
 
   /// Whether this is one line of float32, contiguous in the input and the output.
   bool is_plain(const Bundle& bundle) const { return plain_ && bundle.width == 1; }

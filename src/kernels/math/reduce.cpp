@@ -213,9 +213,13 @@ void find_extreme(Extreme extreme, const ReducedBox& source, const View& positio
                     : type == DType::float64 ? position_of<double>
                     : type == DType::int64   ? position_of<int64_t>
                                              : position_of<uint64_t>;
-  lines.for_each_line([&](const Bundle& line) {
-    const int64_t position = find(extreme, lines, line);
-    lines.write_summary(0, line, DType::int64, &position);
+  lines.for_each_bundle([&](const Bundle& bundle) {
+    Values found;
+    if (!lines.find_extremes(extreme, bundle, found)) {
+      for (int64_t i = 0; i < bundle.width; ++i)
+        found[i] = static_cast<double>(find(extreme, lines, lines.line_of(bundle, i)));
+    }
+    lines.write_summary(0, bundle, DType::float64, found.data());
   });
 }
 
