@@ -14,11 +14,31 @@ SPECIAL = np.array(
 )
 
 FUNCTIONS = {
-    **dict.fromkeys("Abs Neg Sign Floor Ceil Round Exp Erf Sin Cos Atan Sinh Cosh Asinh".split(), (-6, 6)),
-    **dict.fromkeys("Relu Sigmoid Tanh Softplus Softsign Mish HardSwish HardSigmoid".split(), (-9, 9)),
-    **dict.fromkeys("Gelu Elu Selu Celu LeakyRelu ThresholdedRelu Shrink".split(), (-6, 6)),
-    **dict.fromkeys("Sqrt Reciprocal Log Acosh".split(), (1, 50)),
-    **dict.fromkeys("Tan Asin Acos Atanh".split(), (-0.95, 0.95)),
+    **dict.fromkeys(
+        [
+            "Abs",
+            "Neg",
+            "Sign",
+            "Floor",
+            "Ceil",
+            "Round",
+            "Exp",
+            "Erf",
+            "Sin",
+            "Cos",
+            "Atan",
+            "Sinh",
+            "Cosh",
+            "Asinh",
+        ],
+        (-6, 6),
+    ),
+    **dict.fromkeys(
+        ["Relu", "Sigmoid", "Tanh", "Softplus", "Softsign", "Mish", "HardSwish", "HardSigmoid"], (-9, 9)
+    ),
+    **dict.fromkeys(["Gelu", "Elu", "Selu", "Celu", "LeakyRelu", "ThresholdedRelu", "Shrink"], (-6, 6)),
+    **dict.fromkeys(["Sqrt", "Reciprocal", "Log", "Acosh"], (1, 50)),
+    **dict.fromkeys(["Tan", "Asin", "Acos", "Atanh"], (-0.95, 0.95)),
 }
 
 # onnx.reference has only float32's precision for these.
@@ -44,7 +64,23 @@ test_functions = table(
         *(Case(op, kind("n", "m")) for op in ("Abs", "Neg", "Sign", "Relu") for kind in (i8, i32)),
         *(
             Case(op, feed(SPECIAL), reference="onnx")
-            for op in "Abs Floor Ceil Round Exp Log Sqrt Erf Sin Cos Tanh Relu Sigmoid IsNaN IsInf".split()
+            for op in [
+                "Abs",
+                "Floor",
+                "Ceil",
+                "Round",
+                "Exp",
+                "Log",
+                "Sqrt",
+                "Erf",
+                "Sin",
+                "Cos",
+                "Tanh",
+                "Relu",
+                "Sigmoid",
+                "IsNaN",
+                "IsInf",
+            ]
         ),
         *(
             Case("IsInf", feed(SPECIAL), attrs={"detect_negative": negative, "detect_positive": positive})

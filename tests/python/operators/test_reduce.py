@@ -4,7 +4,7 @@ import numpy as np
 
 from operator_table import Case, boolean, f16, f32, f64, feed, i8, i32, i64, table, u8
 
-REDUCTIONS = "Sum Mean Max Min Prod L1 L2 SumSquare LogSum LogSumExp".split()
+REDUCTIONS = ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"]
 NO_MEAN = dict.fromkeys(["a=0", "b=0", "c=0"], "the mean of nothing is NaN, where ONNX Runtime gives 0")
 LONG = [{"a": 2, "b": 1500, "c": 19}, {"a": 3, "b": 17, "c": 300}]
 
