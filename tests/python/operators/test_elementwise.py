@@ -33,9 +33,8 @@ FUNCTIONS = {
         ],
         (-6, 6),
     ),
-    **dict.fromkeys(
-        ["Relu", "Sigmoid", "Tanh", "Softplus", "Softsign", "Mish", "HardSwish", "HardSigmoid"], (-9, 9)
-    ),
+    **dict.fromkeys(["Relu", "Sigmoid", "Tanh", "Softplus", "Softsign", "Mish"], (-9, 9)),
+    **dict.fromkeys(["HardSwish", "HardSigmoid"], (-9, 9)),
     **dict.fromkeys(["Gelu", "Elu", "Selu", "Celu", "LeakyRelu", "ThresholdedRelu", "Shrink"], (-6, 6)),
     **dict.fromkeys(["Sqrt", "Reciprocal", "Log", "Acosh"], (1, 50)),
     **dict.fromkeys(["Tan", "Asin", "Acos", "Atanh"], (-0.95, 0.95)),
