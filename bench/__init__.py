@@ -1,0 +1,1 @@
+"""Models and measurements behind the figures in the docs."""

@@ -1,0 +1,1 @@
+"""Models with seeded weights, exported without a network."""
