@@ -4,13 +4,16 @@
 #include <unordered_set>
 #include <utility>
 
-#include "ops/registry.h"
+#include "symbolic/cases.h"
 
 namespace lamina::compile {
 namespace {
 
 /// The longest integer list whose elements get symbols: enough for the pads of any tensor.
 constexpr int64_t kMaxNamedElements = int64_t{2} * kMaxRank;
+constexpr int64_t kLongestQuotedDim = 200;
+constexpr int64_t kUsualSize = 2048;
+constexpr size_t kMaxAssumedInSummary = 8;
 
 void check_arity(const Node& node, const ops::Arity& arity) {
   const auto inputs = std::ssize(node.inputs) - node.captures;
@@ -34,12 +37,48 @@ std::optional<ops::Blocked> unknown_operand(const ops::Operator& op, std::span<c
   return std::nullopt;
 }
 
+/// The first operand with symbolic dims, or else with symbolic values.
+std::optional<ops::Blocked> symbolic_operand(std::span<const Type* const> inputs) {
+  std::optional<ops::Blocked> found;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Type* type = inputs[index];
+    if (type == nullptr || !type->is_tensor() || !type->shape) continue;
+    if (!static_dims(*type->shape)) return ops::Blocked{index, ops::Blocked::Need::dims};
+    if (type->elements && !found) found = ops::Blocked{index, ops::Blocked::Need::value};
+  }
+  return found;
+}
+
+/// Whether a condition can be learnt without narrowing any symbol's range, which is reported as a fact.
+bool keeps_ranges(Symbols& symbols, Expr condition) {
+  const auto ranges = [&] {
+    std::vector<sym::Range> all;
+    for (SymbolId id = 0; id < symbols.input_count(); ++id) all.push_back(symbols.range(id));
+    return all;
+  };
+  const std::vector<sym::Range> before = ranges();
+  const sym::Context::Scope scope(symbols.context());
+  return symbols.context().learn(condition) && ranges() == before;
+}
+
+bool holds_at_usual_sizes(sym::Context& context, Expr condition) {
+  const sym::Context::Scope scope(context);
+  for (const SymbolId id : sym::symbols_of(condition)) {
+    if (!context.learn(sym::less_equal(context.symbol(id), kUsualSize))) return false;
+  }
+  return sym::proven(context.refresh(condition));
+}
+
 std::string describe_inputs(const Node& node, const Types& types) {
   std::vector<std::string> parts;
   for (size_t index = 0; index + node.captures < node.inputs.size() && index < 8; ++index) {
     if (node.inputs[index] == kNoValue) continue;
     const Type& type = types[node.inputs[index]];
-    parts.push_back(text("{}{}", name_of(type.dtype), type.shape ? shape_text(*type.shape) : ""));
+    std::vector<std::string> dims;
+    for (const Expr dim : type.shape.value_or(Shape())) {
+      dims.push_back(sym::printed_size(dim) > kLongestQuotedDim ? "..." : sym::to_string(dim));
+    }
+    parts.push_back(text("{}{}", name_of(type.dtype), type.shape ? text("[{}]", join(dims)) : ""));
   }
   return parts.empty() ? "" : text(" on {}", join(parts));
 }
@@ -91,9 +130,10 @@ void Analyzer::infer_graph(const Graph& graph, std::span<const Type> arguments, 
     }
   }
 
+  if (depth_ == 0 && !settings_.cautious) assume_unstretched(graph, facts.types);
   for (Type& type : facts.types) refresh(type);
   for (NodeFacts& node : facts.nodes) {
-    for (Expr& param : node.params) param = context().refresh(param);
+    for (Expr& param : node.params) param = refreshed(param);
   }
 }
 
@@ -132,8 +172,7 @@ void Analyzer::apply_rules(const Graph& graph, const Node& node, Types& types, N
   }
 
   const SymbolId first_symbol = symbols_.size();
-  facts.op = definition->make();
-  ops::Inference::Result result = ops::Inference(node, inputs, *this).apply(*facts.op);
+  ops::Inference::Result result = apply_or_forget(*definition, node, inputs, facts);
   facts.params = std::move(result.params);
   facts.consumed = result.consumed;
   facts.blocked = result.blocked;
@@ -148,6 +187,53 @@ void Analyzer::apply_rules(const Graph& graph, const Node& node, Types& types, N
     Type& type = types[output] = std::move(result.outputs[index]);
     if (!facts.blocked && depth_ == 0) locate_new_sizes(type, output, first_symbol);
     name_elements(graph.values[output], output, type);
+  }
+}
+
+// Where formulas outgrow what can be represented, they are given up. The node then waits for real sizes.
+ops::Inference::Result Analyzer::apply_or_forget(const ops::Definition& definition, const Node& node,
+                                                 std::span<const Type* const> inputs, NodeFacts& facts) {
+  std::optional<ops::Blocked> blocked;
+  try {
+    facts.op = definition.make();
+    return ops::Inference(node, inputs, *this).apply(*facts.op);
+  } catch (const Overflow&) {
+    blocked = symbolic_operand(inputs);
+    if (!blocked) throw;
+  }
+  std::unordered_map<Expr, Expr, sym::ExprHash> stand_ins;
+  const auto forget = [&](Expr expr) {
+    if (expr.is_constant()) return expr;
+    const auto [entry, is_new] = stand_ins.try_emplace(expr);
+    if (is_new)
+      entry->second = new_size("its formula is too large", std::min<int64_t>(sym::range_of(expr).min, 0), {});
+    return entry->second;
+  };
+  Types vague;
+  SmallVector<const Type*> operands;
+  for (const Type* type : inputs)
+    operands.push_back(type == nullptr ? nullptr : &vague.emplace_back(map_expressions(*type, forget)));
+  facts.op = definition.make();
+  ops::Inference::Result result = ops::Inference(node, operands, *this).apply(*facts.op);
+  result.blocked = blocked;
+  return result;
+}
+
+// An attention mask that is cut to size can stretch a `seq` of 1, which no exporter means. The rules are all
+// found by now, so they still allow it; only the shapes leave that case to the cautious program.
+void Analyzer::assume_unstretched(const Graph& graph, const Types& types) {
+  for (const ValueId output : graph.outputs) {
+    for (const Expr dim : types[output].shape.value_or(Shape())) {
+      for (const Expr found : sym::unstretched_symbols(refreshed(dim))) {
+        const Expr condition = refreshed(found);
+        if (condition.is_constant() || !is_from_input_sizes(condition) || !keeps_ranges(symbols_, condition))
+          continue;
+        context().learn(condition);
+        const Rule rule{condition, text("output '{}'", graph.values[output].name),
+                        "a slice does not stretch an input's dim of 1"};
+        assumptions_.push_back({rule, Assumption::Kind::late});
+      }
+    }
   }
 }
 
@@ -190,7 +276,15 @@ void Analyzer::name_elements(const Value& value, ValueId id, Type& type) {
 
 void Analyzer::refresh(Type& type) {
   if (type.constant) return;
-  type = map_expressions(type, [&](Expr expr) { return context().refresh(expr); });
+  type = map_expressions(type, [&](Expr expr) { return refreshed(expr); });
+}
+
+Expr Analyzer::refreshed(Expr expr) {
+  try {
+    return context().refresh(expr);
+  } catch (const Overflow&) {
+    return expr;
+  }
 }
 
 void Analyzer::require(Expr condition, std::string_view why) {
@@ -206,7 +300,9 @@ bool Analyzer::assume(Expr condition, std::string_view why) {
   if (condition.is_constant()) return sym::proven(condition);
   // An assumption is checked before anything runs, so it can only be about the input sizes.
   if (settings_.cautious || !is_from_input_sizes(condition)) return false;
-  assumptions_.push_back({condition, current_.node->label, std::string(why)});
+  const auto kind =
+      holds_at_usual_sizes(context(), condition) ? Assumption::Kind::remote : Assumption::Kind::plain;
+  assumptions_.push_back({{condition, current_.node->label, std::string(why)}, kind});
   return true;
 }
 
@@ -214,17 +310,29 @@ std::vector<Expr> Analyzer::plain_rules() const {
   std::vector<Expr> conditions;
   conditions.reserve(rules_.size());
   for (const Rule& rule : rules_) conditions.push_back(rule.condition);
-  return symbols_.context().summarize(conditions);
+  std::vector<Expr> assumed;
+  for (const auto& [rule, kind] : assumptions_) {
+    const bool is_new = std::find(assumed.begin(), assumed.end(), rule.condition) == assumed.end();
+    if (kind == Assumption::Kind::plain && is_new && assumed.size() < kMaxAssumedInSummary)
+      assumed.push_back(rule.condition);
+  }
+  return sym::summarize(symbols_.context(), conditions, assumed);
 }
 
 std::vector<Rule> Analyzer::assumptions() const {
   std::vector<Rule> open;
+  std::vector<Expr> conditions;
   std::unordered_set<Expr, sym::ExprHash> seen;
-  for (const Rule& rule : assumptions_) {
-    const Expr simplified = symbols_.context().refresh(rule.condition);
-    // A rule found later may itself rest on the assumption, so the original form is the one to check.
-    if (!sym::proven(simplified) && seen.insert(rule.condition).second) open.push_back(rule);
+  for (const auto& [rule, kind] : assumptions_) {
+    // A later rule that implies an assumption may itself rest on it, and so refuse sizes that are valid.
+    const bool is_moot =
+        kind == Assumption::Kind::remote && sym::proven(symbols_.context().refresh(rule.condition));
+    if (is_moot || !seen.insert(rule.condition).second) continue;
+    open.push_back(rule);
+    conditions.push_back(rule.condition);
   }
+  sym::guard_divisors(conditions);
+  for (size_t index = 0; index < open.size(); ++index) open[index].condition = conditions[index];
   return open;
 }
 

@@ -8,6 +8,7 @@
 #include "compile/symbols.h"
 #include "ops/inference.h"
 #include "ops/operator.h"
+#include "ops/registry.h"
 
 namespace lamina::compile {
 
@@ -62,7 +63,7 @@ class Analyzer final : public ops::Surroundings {
   const std::vector<Rule>& rules() const { return rules_; }
   /// The same, as few and plain conditions in no particular order.
   std::vector<Expr> plain_rules() const;
-  /// Those that the rules do not already imply.
+  /// Where one of these is false, neither the shapes nor the rules need hold.
   std::vector<Rule> assumptions() const;
 
   sym::Context& context() override { return symbols_.context(); }
@@ -73,6 +74,15 @@ class Analyzer final : public ops::Surroundings {
   SubgraphResult infer_subgraph(size_t index, std::span<const Type> inputs, Expr condition) override;
 
  private:
+  struct Assumption {
+    enum class Kind : std::uint8_t {
+      plain,
+      remote,  ///< Only huge sizes break it.
+      late,    ///< Made after the rules were found, so none of them rests on it.
+    };
+    Rule rule;
+    Kind kind;
+  };
   struct Current {
     const Node* node = nullptr;
     NodeFacts* facts = nullptr;
@@ -80,14 +90,18 @@ class Analyzer final : public ops::Surroundings {
 
   void infer_graph(const Graph& graph, std::span<const Type> arguments, GraphFacts& facts);
   void apply_rules(const Graph& graph, const Node& node, Types& types, NodeFacts& facts);
+  ops::Inference::Result apply_or_forget(const ops::Definition& definition, const Node& node,
+                                         std::span<const Type* const> inputs, NodeFacts& facts);
+  void assume_unstretched(const Graph& graph, const Types& types);
   void locate_new_sizes(const Type& type, ValueId value, SymbolId first);
   void name_elements(const Value& value, ValueId id, Type& type);
   void refresh(Type& type);
+  Expr refreshed(Expr expr);
 
   Symbols& symbols_;
   Settings settings_;
   std::vector<Rule> rules_;
-  std::vector<Rule> assumptions_;
+  std::vector<Assumption> assumptions_;
   Current current_;
   int depth_ = 0;
 };

@@ -68,6 +68,16 @@ class Conjunction {
   std::vector<int64_t> values_;
 };
 
+/// Where an assumption is broken, this program's rules may not be all there are.
+bool is_assumed(const Program& program, DimSpan symbols) {
+  if (program.assumptions.empty()) return true;
+  const sym::Tape& tape = program.stages[0].tape;
+  std::vector<int64_t> slots(tape.slot_count());
+  tape.evaluate(symbols, slots);
+  return std::all_of(program.assumptions.begin(), program.assumptions.end(),
+                     [&](compile::Slot slot) { return slots[slot] == 1; });
+}
+
 /// The valid sizes just below and just above, with all other dims as they are.
 std::vector<std::string> nearest_sizes(const Program& program, SymbolId id, DimSpan symbols) {
   Conjunction rules;
@@ -82,7 +92,7 @@ std::vector<std::string> nearest_sizes(const Program& program, SymbolId id, DimS
     for (int64_t tries = 0; tries < kSearchRadius && trial[id] >= range.min && trial[id] <= range.max;
          ++tries) {
       if (rules.holds(trial)) {
-        found.push_back(std::to_string(trial[id]));
+        if (is_assumed(program, trial)) found.push_back(std::to_string(trial[id]));
         break;
       }
       trial[id] += step;

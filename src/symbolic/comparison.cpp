@@ -121,7 +121,18 @@ Rewritten shift_remainder(const Polynomial& sum) {
   return std::nullopt;
 }
 
+/// x//y == c is x == c*y, if the division is exact.
+Rewritten clear_exact_division(const Polynomial& sum) {
+  for (const Term& term : sum.terms) {
+    if (!is_exact_division(term.monomial)) continue;
+    const std::vector<Expr>& operands = term.monomial->operands;
+    return is_zero(Polynomial(sum.without(term).build() * operands[1]).plus(operands[0], term.coefficient));
+  }
+  return std::nullopt;
+}
+
 Rewritten rewrite_equality(const Polynomial& sum) {
+  if (const Rewritten result = clear_exact_division(sum)) return result;
   if (const Rewritten result = shift_remainder(sum)) return result;
   if (sum.constant == 0) {
     if (const std::vector<Expr> factors = proper_factors(sum); !factors.empty()) {

@@ -39,6 +39,26 @@ Expr build_difference(Expr a, Expr b) {
   return difference;
 }
 
+/// y*(x//y) is x, if the division is exact.
+Expr cancel_exact_division(const Polynomial& sum) {
+  for (const Term& term : sum.terms) {
+    if (term.monomial->kind != Kind::kProduct || !term.monomial->presumes) continue;
+    const std::vector<Expr>& factors = term.monomial->operands;
+    for (const Expr factor : factors) {
+      if (!is_exact_division(factor.node())) continue;
+      const Polynomial divisor(factor.node()->operands[1]);
+      if (divisor.terms.size() != 1 || divisor.constant != 0) continue;
+      const auto [scale, monomial] = divisor.terms[0];
+      std::vector<Expr> cancelled = factors_of(monomial);
+      cancelled.insert(std::upper_bound(cancelled.begin(), cancelled.end(), factor, precedes), factor);
+      if (term.coefficient % scale != 0 || !includes(factors, cancelled)) continue;
+      const Expr value = monomial_of(remove_factors(factors, cancelled)) * factor.node()->operands[0];
+      return cancel_exact_division(sum.without(term).plus(value, term.coefficient / scale));
+    }
+  }
+  return sum.build();
+}
+
 Expr build_product(Expr a, Expr b) {
   if (a.is_constant() && b.is_constant()) return checked_mul(a.value(), b.value());
   const Polynomial left(a);
@@ -47,7 +67,7 @@ Expr build_product(Expr a, Expr b) {
   if (length(left) > 1 && length(right) > 1 && length(left) * length(right) > kMaxExpandedTerms) {
     return settle(multiply_monomials(a, b).node());
   }
-  return multiply_out(left, right).build();
+  return cancel_exact_division(multiply_out(left, right));
 }
 
 }  // namespace
@@ -129,6 +149,12 @@ std::vector<Expr> remove_factors(std::span<const Expr> factors, std::span<const 
 
 std::vector<Expr> shared_factors(std::span<const Expr> a, std::span<const Expr> b) {
   return remove_factors(a, remove_factors(a, b));
+}
+
+bool is_exact_division(const Node* node) {
+  if (node->kind != Kind::kDiv || is_constant_division(node)) return false;
+  const Facts* remainder = intern(Kind::kMod, node->operands)->facts.get();
+  return remainder != nullptr && remainder->range == Range{0, 0};
 }
 
 Polynomial multiply_out(const Polynomial& a, const Polynomial& b) {

@@ -42,6 +42,8 @@ Expr monomial_of(std::vector<Expr> factors);
 /// `factors` less `removed`; both are in order, and may have repeats.
 std::vector<Expr> remove_factors(std::span<const Expr> factors, std::span<const Expr> removed);
 std::vector<Expr> shared_factors(std::span<const Expr> a, std::span<const Expr> b);
+/// Whether the node is a division by a symbolic size that is known to leave no remainder.
+bool is_exact_division(const Node* node);
 Polynomial multiply_out(const Polynomial& a, const Polynomial& b);
 
 }  // namespace lamina::sym

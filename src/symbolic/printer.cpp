@@ -170,6 +170,15 @@ class Printer {
         return print_division(dividend.plus(sum.constant * divisor), divisor);
       }
     }
+    // x - x//2 is (x + 1)//2.
+    for (const Term& term : sum.terms) {
+      if (term.coefficient != -1 || !is_constant_division(term.monomial) || term.monomial->operands[1] != 2)
+        continue;
+      const Polynomial dividend(term.monomial->operands[0]);
+      if (sum.without(term).terms == dividend.terms && std::abs(sum.constant) < INT32_MAX) {
+        return print_division(dividend.plus(1 + 2 * (sum.constant - dividend.constant)), 2);
+      }
+    }
     return sum_text(split(sum));
   }
 
@@ -268,7 +277,10 @@ class Printer {
       for (const Summand& summand : side.summands) latest = std::max(latest, summand.latest);
       return std::tuple(side.summands.empty(), side.summands.size(), -latest);
     };
-    const bool flipped = rank(right) < rank(left);
+    // `total == past + 1`, not `past == total - 1`.
+    const bool by_constant = node->kind != Kind::kNonNegative && sum.constant != 0 &&
+                             left.summands.size() == right.summands.size();
+    const bool flipped = by_constant ? sum.constant > 0 : rank(right) < rank(left);
     if (flipped) std::swap(left, right);
     right.constant = flipped ? sum.constant : -sum.constant;
 
@@ -297,13 +309,16 @@ class Printer {
     return conditional(print_broadcast(operands.subspan(1)), first.at(Precedence::kSum) + " == 1", first);
   }
 
-  /// The longest part goes first: it is usually the general case, and the others are exceptions. But a part
-  /// that may divide by zero follows those that could guard it.
+  /// Of alternatives, the longest plain one goes first: it is usually the general case, and the others are
+  /// exceptions. But a part that may divide by zero follows those that could guard it.
   Text print_junction(std::span<const Expr> operands, const char* word, Precedence precedence) {
-    std::vector<std::tuple<int, int64_t, std::string>> ranked;
+    std::vector<std::tuple<int, bool, int64_t, std::string>> ranked;
     for (const Expr operand : operands) {
-      const std::string part = print(operand).at(precedence);
-      ranked.emplace_back(operand.node()->presumes ? operand.node()->depth : 0, -std::ssize(part), part);
+      const std::string part = print(operand).at(Precedence::kComparison);
+      const bool nested = !is_comparison(operand);
+      const bool longest_first = precedence == Precedence::kOr && !nested;
+      ranked.emplace_back(operand.node()->presumes ? operand.node()->depth : 0, nested,
+                          longest_first ? -std::ssize(part) : 0, part);
     }
     std::sort(ranked.begin(), ranked.end());
     std::vector<std::string> parts;

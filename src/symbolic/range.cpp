@@ -16,8 +16,6 @@ using Wide = __int128;
 
 int64_t saturate(Wide value) { return static_cast<int64_t>(std::clamp<Wide>(value, INT64_MIN, INT64_MAX)); }
 
-Range hull(Range a, Range b) { return {std::min(a.min, b.min), std::max(a.max, b.max)}; }
-
 Range interval(std::span<const Term> terms, int64_t constant) {
   Range sum = exactly(constant);
   for (const Term& term : terms) sum = sum + bounds(Expr::of(term.monomial)) * exactly(term.coefficient);

@@ -19,6 +19,7 @@ inline bool is_single(Range range) {
 }
 inline bool contains(Range range, int64_t value) { return range.min <= value && value <= range.max; }
 inline Range intersect(Range a, Range b) { return {std::max(a.min, b.min), std::min(a.max, b.max)}; }
+inline Range hull(Range a, Range b) { return {std::min(a.min, b.min), std::max(a.max, b.max)}; }
 
 /// Interval arithmetic, which saturates.
 Range operator+(Range a, Range b);

@@ -1,7 +1,9 @@
 // The short list of rules that users see.
 
+#include <set>
 #include <utility>
 
+#include "symbolic/cases.h"
 #include "symbolic/learn.h"
 #include "symbolic/logic.h"
 #include "symbolic/range.h"
@@ -89,19 +91,30 @@ void drop_implied(Context& context, std::vector<Expr>& rules) {
     }
   }
   for (size_t i = 0; i < rules.size(); ++i) {
-    const Context::Scope scope(context);
-    bool consistent = true;
-    for (const SymbolId symbol : symbols_of(rules[i])) {
-      for (const size_t other : witnesses[symbol])
-        consistent = consistent && (other == i || learn(rules[other]));
+    std::set<size_t> reasons;
+    for (const SymbolId symbol : symbols_of(rules[i]))
+      reasons.insert(witnesses[symbol].begin(), witnesses[symbol].end());
+    reasons.erase(i);
+    // The bounds of their other symbols count too: `a + b <= 8` and `b >= 1` give `a <= 7`.
+    for (const size_t reason : std::vector(reasons.begin(), reasons.end())) {
+      for (const SymbolId symbol : symbols_of(rules[reason])) {
+        for (const size_t other : witnesses[symbol]) {
+          const Node* node = rules[other].node();
+          if (other != i && node != nullptr && node->earliest == node->latest) reasons.insert(other);
+        }
+      }
     }
+    if (reasons.empty()) continue;
+    const Context::Scope scope(context);
+    const bool consistent =
+        std::all_of(reasons.begin(), reasons.end(), [&](size_t other) { return learn(rules[other]); });
     if (consistent && proven(simplified(rules[i]))) rules[i] = 1;
   }
   std::erase_if(rules, proven);
 }
 
 /// Gives each divisor that may be zero another value there. Some other rule refuses that case, if it matters.
-Expr guard_divisors(Expr rule) {
+Expr guarded(Expr rule) {
   return transform(rule, [](const Node* node, FunctionRef<Expr(Expr)> image) {
     if (!node->presumes) return Expr::of(node);
     if (node->kind == Kind::kSum) {
@@ -126,20 +139,17 @@ Expr guard_divisors(Expr rule) {
   });
 }
 
-}  // namespace
-
-std::vector<Expr> Context::summarize(std::span<const Expr> learnt) {
-  const Amnesia amnesia(*state_);
-
+/// To be called with no facts present.
+std::vector<Expr> state_plainly(Context& context, const State& state, std::span<const Expr> learnt) {
   // Find all that the conditions say about each symbol alone.
   std::vector<Expr> conditions;
   std::vector<SymbolFacts> symbol_facts;
   {
-    const Scope scope(*this);
+    const Context::Scope scope(context);
     for (const Expr condition : learnt) {
       if (!learn_news(condition, conditions)) return {0};
     }
-    for (const State::Symbol& entry : state_->symbols) {
+    for (const State::Symbol& entry : state.symbols) {
       const Expr bare = Expr::of(entry.node);
       if (entry.node->facts) symbol_facts.push_back({bare, bounds(bare), known_congruence(entry.node)});
     }
@@ -150,16 +160,40 @@ std::vector<Expr> Context::summarize(std::span<const Expr> learnt) {
   for (const SymbolFacts& facts : symbol_facts) state_as_rules(facts, rules);
   std::erase_if(rules, proven);
   {
-    const Scope scope(*this);
+    const Context::Scope scope(context);
     if (!std::all_of(rules.begin(), rules.end(), sym::learn)) return {0};
     for (const Expr condition : conditions) {
       if (!learn_news(condition, rules)) return {0};
     }
   }
 
-  drop_implied(*this, rules);
-  for (Expr& rule : rules) rule = guard_divisors(rule);
+  drop_implied(context, rules);
   return rules;
+}
+
+}  // namespace
+
+std::vector<Expr> summarize(Context& context, std::span<const Expr> learnt, std::span<const Expr> assumed) {
+  if (context.symbol_count() == 0)
+    return std::vector<Expr>(std::any_of(learnt.begin(), learnt.end(), refuted) ? 1 : 0, Expr(0));
+  State& state = *context.symbol(0).node()->state;
+  const Amnesia amnesia(state);
+  std::vector<Expr> rules = state_plainly(context, state, learnt);
+  if (rules == std::vector<Expr>{0}) return rules;
+  if (restate_by_cases(context, rules, assumed)) rules = state_plainly(context, state, rules);
+  if (rules == std::vector<Expr>{0}) return rules;
+  for (Expr& rule : rules) rule = guarded(rule);
+  return rules;
+}
+
+void guard_divisors(std::span<Expr> conditions) {
+  if (conditions.empty()) return;
+  const Amnesia amnesia(*conditions[0].node()->state);
+  for (Expr& condition : conditions) condition = guarded(condition);
+}
+
+std::vector<Expr> Context::summarize(std::span<const Expr> learnt) {
+  return sym::summarize(*this, learnt, {});
 }
 
 }  // namespace lamina::sym
