@@ -1,6 +1,7 @@
 #include "ops/registry.h"
 
 #include "base/error.h"
+#include "ops/data/families.h"
 
 namespace lamina::ops {
 
@@ -18,6 +19,7 @@ const Registry& registry() {
   static const Registry kAll = [] {
     Registry all;
     register_control(all);
+    register_data(all);
     register_dense(all);
     register_layout(all);
     register_math(all);
