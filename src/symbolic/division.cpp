@@ -44,6 +44,20 @@ Polynomial divide_by_constant(const Polynomial& dividend, int64_t divisor) {
   return whole.plus(settle(intern(Kind::kDiv, {numerator, divisor})));
 }
 
+/// x - x//2 is (x + 1)//2. Padding to an even size and halving gives the first form, which would double in
+/// length at each level.
+Polynomial merge_halves(const Polynomial& sum) {
+  for (const Term& term : sum.terms) {
+    if (term.coefficient != -1 || !is_constant_division(term.monomial)) continue;
+    const Polynomial numerator(term.monomial->operands[0]);
+    const int64_t divisor = term.monomial->operands[1].value();
+    if (divisor % 2 != 0) continue;
+    const Polynomial rest = sum.without(term).plus(divide_by_constant(numerator, divisor / 2), -1);
+    if (rest.terms.empty()) return rest.plus(divide_by_constant(numerator.plus(divisor / 2), divisor));
+  }
+  return sum;
+}
+
 /// The greatest term in an order that multiplication preserves.
 Term leading_term(const Polynomial& sum) {
   return *std::max_element(sum.terms.begin(), sum.terms.end(), [](const Term& a, const Term& b) {
@@ -109,7 +123,8 @@ Expr build_floor_div(Expr a, Expr b) {
   if (a.is_constant() && b.is_constant()) return lamina::floor_div(a.value(), b.value());
   if (b.is_constant()) {
     const int64_t sign = b.value() < 0 ? -1 : 1;
-    return divide_by_constant(Polynomial(a).times(sign), checked_mul(b.value(), sign)).build();
+    const Polynomial quotient = divide_by_constant(Polynomial(a).times(sign), checked_mul(b.value(), sign));
+    return (b == 2 ? merge_halves(quotient) : quotient).build();
   }
   const Fraction fraction = cancel(a, b);
   if (fraction.denominator.is_constant()) return floor_div(fraction.numerator, fraction.denominator);

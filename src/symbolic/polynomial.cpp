@@ -27,8 +27,27 @@ Expr multiply_monomials(Expr a, Expr b) {
   return monomial_of(std::move(factors));
 }
 
+/// min(p, q) + max(p + d, q + d) is p + q + d: the two slices on either side of a cut add up to the axis.
+std::optional<Expr> add_complements(Expr least, Expr most) {
+  if (!is(least, Kind::kMin) || !is(most, Kind::kMax)) return std::nullopt;
+  const std::vector<Expr>& low = least.node()->operands;
+  const std::vector<Expr>& high = most.node()->operands;
+  if (low.size() != 2 || high.size() != 2) return std::nullopt;
+  try {
+    for (const size_t i : {0, 1}) {
+      const Polynomial sum = Polynomial(low[0]).plus(high[i]);
+      if (sum == Polynomial(low[1]).plus(high[1 - i])) return sum.build();
+    }
+  } catch (const Overflow&) {
+    // Operands may be as far apart as the ends of int64.
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
 Expr build_sum(Expr a, Expr b) {
   if (a.is_constant() && b.is_constant()) return checked_add(a.value(), b.value());
+  if (const auto whole = is(a, Kind::kMin) ? add_complements(a, b) : add_complements(b, a)) return *whole;
   return Polynomial(a).plus(b).build();
 }
 

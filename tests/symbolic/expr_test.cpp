@@ -63,6 +63,19 @@ TEST_F(Symbolic, StridedLayersStayShort) {
   EXPECT_LT(to_string(side).size(), 120U);
 }
 
+TEST_F(Symbolic, PaddedHalvingsStayShort) {
+  Expr side = floor_div(height - 1, 4);
+  for (int level = 0; level < 3; ++level) side = floor_div(side + mod(side, 2), 2);
+  expect_text(side, "(height + 27)//32");
+  expect_text(floor_div(seq + mod(seq, 2), 2), "(seq + 1)//2");
+}
+
+TEST_F(Symbolic, TheSidesOfACutAddUp) {
+  EXPECT_EQ(max(seq - 3, 0) + min(seq, 3), seq);
+  EXPECT_EQ(min(past, total) + max(total - past, 0), total);
+  expect_text(max(seq - 3, 0) + min(seq, 4), "max(seq - 3, 0) + min(seq, 4)");
+}
+
 TEST_F(Symbolic, CancelsSymbolicDivisors) {
   EXPECT_EQ(floor_div((batch * past + batch * seq) * 64, past + seq), batch * 64);
   const Expr area = ceil_div(height, 2) * floor_div(width - 1, 2);
