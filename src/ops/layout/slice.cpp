@@ -35,12 +35,22 @@ Expr count_steps(Expr distance, Expr step) {
   return max(floor_div(distance - 1, step) + 1, 0);
 }
 
+/// A form of `value` that is right where `condition` holds, and perhaps shorter.
+Expr assuming(Inference& node, Expr condition, Expr value) {
+  if (condition.is_constant() || !node.surroundings().is_from_input_sizes(condition)) return value;
+  sym::Context& context = node.surroundings().context();
+  const sym::Context::Scope scope(context);
+  const Expr narrowed = context.learn(condition) ? context.refresh(value) : value;
+  return printed_size(narrowed) < printed_size(value) ? narrowed : value;
+}
+
 // Both leave out the clamps that only matter when the result is empty anyway.
-Progression forward(Expr dim, Expr start, Expr end, Expr step) {
+Progression forward(Inference& node, Expr dim, Expr start, Expr end, Expr step) {
   const Expr stop = select(less(end, 0), end + dim, min(end, dim));
   const Expr from_end = less(start, 0);
-  return {select(from_end, max(start + dim, 0), start),
-          count_steps(select(from_end, min(stop - start - dim, stop), stop - start), step)};
+  const Expr distance = select(from_end, assuming(node, from_end, min(stop - start - dim, stop)),
+                               assuming(node, logical_not(from_end), stop - start));
+  return {select(from_end, max(start + dim, 0), start), count_steps(distance, step)};
 }
 
 Progression backward(Expr dim, Expr start, Expr end, Expr step) {
@@ -55,11 +65,11 @@ Progression slice_axis(Inference& node, Expr dim, Expr start, Expr end, Expr ste
   end = tame_bound(node, end, dim);
   node.require(not_equal(step, 0), "a step must not be 0");
   const Expr rises = less(0, step);
-  if (proven(rises)) return forward(dim, start, end, step);
+  if (proven(rises)) return forward(node, dim, start, end, step);
   const Expr size = max(max(step, -max(step, -kInfinite)), 1);
   const Progression down = backward(dim, start, end, size);
   if (refuted(rises)) return down;
-  const Progression up = forward(dim, start, end, size);
+  const Progression up = forward(node, dim, start, end, size);
   return {select(rises, up.first, down.first), select(rises, up.count, down.count)};
 }
 
