@@ -78,9 +78,17 @@ class Tile final : public Copying {
     Shape shape = node.shape(0, static_cast<int>(repeats.size()));
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       node.require(less_equal(0, repeats[axis]), "a number of repeats must not be negative");
+      broadcasts_ = broadcasts_ && (shape[axis] == 1 || repeats[axis] == 1);
       shape[axis] = shape[axis] * repeats[axis];
     }
     node.set_output(0, node.dtype(0), shape);
+  }
+
+  bool lower(Builder& builder) const override {
+    if (!broadcasts_) return false;
+    const Shape shape = *builder.type(builder.node().outputs[0]).shape;
+    builder.replace_output(0, builder.add("Expand", {builder.input(0), builder.ints(shape)}));
+    return true;
   }
 
   void infer_values(Inference& node) const override { keep_all_elements(node, *this); }
@@ -98,6 +106,9 @@ class Tile final : public Copying {
     for (const int64_t dim : call.inputs[0].shape) axes.push_back({0, {0, dim}});
     kernels::pad(call.inputs[0], call.outputs[0], call.box, axes, PadMode::wrap, nullptr);
   }
+
+ private:
+  bool broadcasts_ = true;  ///< Only axes of size 1 are repeated, so a view will do.
 };
 
 /// The params are the pads before and after each axis. Negative pads crop, before any border is made.

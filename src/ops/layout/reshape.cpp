@@ -10,6 +10,16 @@ class Reshaping : public ViewOperator {
  public:
   void infer_values(Inference& node) const override { keep_all_elements(node, *this); }
 
+  /// Drops a reshape that changes nothing or undoes another, which could cost a copy and coarsen regions.
+  bool lower(Builder& builder) const override {
+    const std::optional<Shape>& shape = builder.type(builder.node().outputs[0]).shape;
+    ValueId source = builder.input(0);
+    if (builder.type(source).shape != shape) source = reshaped_from(builder, source);
+    if (source == kNoValue || builder.type(source).shape != shape) return false;
+    builder.replace_output(0, source);
+    return true;
+  }
+
   void map_axes(const Operands& operands, AxisMap& map) const override { map.reshape(operands, 0); }
 
   bool can_view(const Operands& operands) const override {

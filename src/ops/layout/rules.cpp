@@ -106,6 +106,11 @@ ValueId narrow(Builder& builder, ValueId value, int axis, Expr start, Expr lengt
   return builder.add("lamina.Narrow", {value, builder.ints(Shape{start, length})}, {{"axis", int64_t{axis}}});
 }
 
+ValueId reshaped_from(const Builder& builder, ValueId value) {
+  const Node* producer = builder.producer(value);
+  return producer != nullptr && producer->op == "Reshape" ? producer->inputs[0] : kNoValue;
+}
+
 ValueId transpose(Builder& builder, ValueId value, std::vector<int64_t> permutation) {
   if (std::is_sorted(permutation.begin(), permutation.end())) return value;
   return builder.add("Transpose", {value}, {{"perm", std::move(permutation)}});

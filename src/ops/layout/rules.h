@@ -50,6 +50,8 @@ void map_same_axes(AxisMap& map, size_t input);
 
 /// Adds a view of the `length` indices from `start` along one axis. The caller has made sure that they exist.
 ValueId narrow(Builder& builder, ValueId value, int axis, Expr start, Expr length);
+/// The input of the Reshape that makes `value`, or kNoValue.
+ValueId reshaped_from(const Builder& builder, ValueId value);
 ValueId transpose(Builder& builder, ValueId value, std::vector<int64_t> permutation);
 
 }  // namespace lamina::ops::layout

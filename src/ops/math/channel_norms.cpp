@@ -5,6 +5,7 @@
 #include "kernels/math/convert.h"
 #include "kernels/math/map_elements.h"
 #include "ops/builder.h"
+#include "ops/layout/rules.h"
 #include "ops/math/checks.h"
 #include "ops/math/families.h"
 
@@ -151,9 +152,35 @@ class InstanceNormalization : public ChannelNormalization {
   void infer(Inference& node) override { define(node, shape_with_channels(node)[1]); }
 
   bool lower(Builder& builder) const override {
+    if (lower_to_groups(builder)) return true;
     const Formulas f(builder);
     const Statistics statistics = f.moments(builder.input(0), axes_from(2, f.rank()));
     f.apply(f.standardizing(statistics, epsilon(), f.per_channel(f.input(1)), f.per_channel(f.input(2))));
+    return true;
+  }
+
+ private:
+  /// PyTorch writes a group norm as this operator on [batch, groups, -1]. Working on the image from before
+  /// that reshape keeps it channels-last, and lets it be tiled by rows and columns.
+  bool lower_to_groups(Builder& builder) const {
+    const ValueId image = layout::reshaped_from(builder, builder.input(0));
+    if (image == kNoValue) return false;
+    const Shape source = *builder.type(image).shape;
+    const Shape shape = *builder.type(builder.input(0)).shape;
+    const Expr groups = shape[1];
+    if (source.size() < 3 || source[0] != shape[0] || !groups.is_constant() || groups == 0 ||
+        !source[1].is_constant() || source[1].value() % groups.value() != 0 || source[1] == 0) {
+      return false;
+    }
+    const auto per_channel = [&](size_t index) {
+      const ValueId column = builder.reshape(builder.input(index), {groups, 1});
+      const ValueId sizes = builder.ints(Shape{groups, sym::floor_div(source[1], groups)});
+      return builder.reshape(builder.add("Expand", {column, sizes}), Shape(1, source[1]));
+    };
+    const ValueId result =
+        builder.add("GroupNormalization", {image, per_channel(1), per_channel(2)},
+                    {{"num_groups", groups.value()}, {"epsilon", static_cast<float>(epsilon())}});
+    builder.replace_output(0, builder.reshape(result, shape));
     return true;
   }
 };

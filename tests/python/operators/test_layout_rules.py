@@ -107,6 +107,36 @@ def test_shapes_and_rules_are_plain(case, shape, rules):
     assert (document["values"][output]["shape"], document["rules"]) == (shape, rules)
 
 
+def test_a_roll_keeps_its_dim():
+    case = Case(
+        "tail = Slice(x, cut, end)  head = Slice(x, zero, cut)  y = Concat<axis = 0>(tail, head)",
+        x=f32("n"),
+        cut=[3],
+        zero=[0],
+        end=[2**63 - 1],
+    )
+    assert lamina.infer_shapes(model_of(case))["values"]["y"]["shape"] == ["n"]
+
+
+def test_slice_around_the_middle_of_a_table_drops_needless_clamps():
+    case = Case(
+        "n = Shape(z)  start = Sub(middle, n)  end = Add(middle, n)  y = Slice(rows, start, end)",
+        z=f32("seq"),
+        rows=const(f32(16)),
+        middle=[8],
+    )
+    (dim,) = lamina.infer_shapes(model_of(case))["values"]["y"]["shape"]
+    assert "2*seq" in dim
+    for seq in range(30):
+        assert eval(dim, {"seq": seq}) == run(case, seq=seq)["y"].size == len(range(16)[8 - seq : 8 + seq])
+
+
+def test_undone_reshape_keeps_regions_tight():
+    case = Case("flat = Reshape(x, line)  y = Reshape(flat, square)", x=f32(6, 6), line=[36], square=[6, 6])
+    region = np.s_[1:3, 2:4]
+    assert lamina.load(model_of(case)).input_regions({"y": region}) == {"x": region}
+
+
 def test_position_table_bounds_the_sequence():
     case = Case(
         "s = Size(z)  positions = Range(zero, s, one)  y = Gather(rows, positions)",

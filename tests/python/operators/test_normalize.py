@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from operator_table import Case, const, f16, f32, f64, feed, table
+from operator_table import Case, const, f16, f32, f64, feed, table, tensor
 
 LONG = [{"a": 2, "b": 5, "c": 37}, {"a": 2, "b": 1100, "c": 3}, {"a": 1, "b": 4, "c": 1100}]
 
@@ -88,5 +88,27 @@ test_channel_normalization = table(
             attrs={"size": 2, "alpha": 2.0, "beta": 1.0},
             reference=lambda x: x / (1 + x**2 + np.pad(x[:, 1:] ** 2, [(0, 0), (0, 1)])),
         ),
+    ]
+)
+
+
+def exported_group_norm(image, groups):
+    """As PyTorch writes it."""
+    return Case(
+        "grouped = Reshape(x, form)  normal = InstanceNormalization<epsilon = 0.01>(grouped, gain, bias)"
+        "  dims = Shape(x)  y = Reshape(normal, dims)",
+        x=image,
+        form=[0, groups, -1],
+        gain=const(tensor(image.dtype, groups)),
+        bias=const(tensor(image.dtype, groups)),
+        sizes={"h": 6, "w": 10},
+    )
+
+
+test_exported_group_norm = table(
+    [
+        *(exported_group_norm(f32("n", 12, "h", "w"), groups) for groups in (1, 3, 12)),
+        exported_group_norm(f16(2, 4, 9), 2),  # ONNX Runtime crashes on an empty float16 input.
+        exported_group_norm(f32("n", 3, 4, "w"), 2),  # These groups do not hold whole channels.
     ]
 )

@@ -17,6 +17,8 @@ test_concat = table(
 test_tile = table(
     [
         Case("Tile", f32("n", "h", "w"), [2, 1, 5]),
+        Case("Tile", f32("n", 1, 3, 1), [1, 4, 1, 0]),
+        Case("s = Shape(z)  y = Tile(x, s)", x=f32(1, 1), z=f32("a", "b")),
         Case("Tile", boolean("n", 2), [0, 3]),
         Case("Tile", f32(2, 3), feed([3, 2]), unknown_dims=True),
         Case("s = Shape(z)  y = Tile(x, s)", x=i64("n", 2), z=f32("a", "b")),
