@@ -128,12 +128,20 @@ class LAMINA_API Shapes {
  public:
   static Shapes infer(const Source& source, const Options& options = {});
 
-  /// The document that `lamina shapes --json` prints.
-  std::string json() const;
+  /// The document that `lamina shapes --json` prints, with the explanation of a tensor if one is named.
+  std::string json(const std::optional<std::string>& explained = {}) const;
   /// For people: inputs, outputs, rules, and what is unresolved.
   std::string summary() const;
   /// For people: every tensor.
   std::string table() const;
+  /// For people: where each dim of a tensor comes from, or why it is unknown. Throws InputError.
+  std::string explain(const std::string& tensor) const;
+
+  /// Throws ModelError if an output of one of these operators has an unknown dim or rank.
+  void require_known(const std::vector<std::string>& operators) const;
+  /// Writes the model with these shapes in it. The file, which may be the source, changes only once it is
+  /// whole.
+  void save(const std::string& path) const;
 
  private:
   struct Impl;

@@ -1,6 +1,7 @@
 """Loading, running and analysing models."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -142,13 +143,24 @@ def infer_shapes(
     dims: Dims | None = None,
     input_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
+    *,
+    explain: str | None = None,
+    require_known: Sequence[str] = (),
+    output_path: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """Works out the shape of every tensor as a formula of the input dims, without reading the weights.
 
-    The arguments are those of `load`. The result is the document that `lamina shapes --json` prints:
+    The first arguments are those of `load`. The result is the document that `lamina shapes --json` prints:
     `symbols` has the range of each dim, `rules` the conditions that inputs must meet, and `values` the
     `dtype` and `shape` of each tensor. Rules, and dims that are no number, are Python expressions.
+
+    `explain` names a tensor: the document's `explanation` then traces each of its dims to where it comes
+    from. `require_known` lists operators, such as ["Conv"]: if an output of one has an unknown dim or rank,
+    ModelError is raised. `output_path` is where to write the model with all shapes in it; it may be `path`.
     """
-    options = _arguments.options(dims, input_shapes, outputs)
-    document: dict[str, Any] = json.loads(_core.shapes_json(_arguments.source(path), options))
+    shapes = _core.Shapes.infer(_arguments.source(path), _arguments.options(dims, input_shapes, outputs))
+    shapes.require_known(require_known.split(",") if isinstance(require_known, str) else list(require_known))
+    document: dict[str, Any] = json.loads(shapes.json(explain))
+    if output_path is not None:
+        shapes.save(os.fsencode(output_path))
     return document

@@ -140,10 +140,15 @@ void define(nb::module_& module) {
       .def("input_regions", input_regions, WithoutGil())
       .def("cache_info", cache_info);
 
-  module.def(
-      "shapes_json",
-      [](const Source& source, const Options& options) { return Shapes::infer(source, options).json(); },
-      WithoutGil());
+  nb::class_<Shapes>(module, "Shapes")
+      .def_static("infer", Shapes::infer, WithoutGil())
+      .def("json", &Shapes::json, nb::arg("explained").none(), WithoutGil())
+      .def("require_known", &Shapes::require_known, WithoutGil())
+      .def("save", [](const Shapes& shapes, const nb::bytes& path) {
+        const std::string name(path.c_str(), path.size());
+        const nb::gil_scoped_release released;
+        shapes.save(name);
+      });
 }
 
 }  // namespace

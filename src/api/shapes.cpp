@@ -1,14 +1,20 @@
 #include "report/shapes.h"
 
 #include "api/load.h"
+#include "api/shape_notes.h"
+#include "report/explain.h"
 
 namespace lamina {
 
 struct Shapes::Impl {
-  Impl(const Source& source, const Options& options)
-      : file(api::read_source(source)),
+  Impl(const Source& source, const Options& given)
+      : path(source.path()),
+        options(given),
+        file(api::read_source(source)),
         analysis(api::load_graph(file, source, options), api::dim_bounds(options)) {}
 
+  std::string path;
+  Options options;
   Bytes file;
   compile::Analysis analysis;
 };
@@ -17,8 +23,25 @@ Shapes Shapes::infer(const Source& source, const Options& options) {
   return Shapes(std::make_shared<Impl>(source, options));
 }
 
-std::string Shapes::json() const { return report::shapes_json(impl_->analysis); }
+std::string Shapes::json(const std::optional<std::string>& explained) const {
+  return report::shapes_json(impl_->analysis, explained);
+}
 std::string Shapes::summary() const { return report::shapes_summary(impl_->analysis); }
 std::string Shapes::table() const { return report::shapes_table(impl_->analysis); }
+
+std::string Shapes::explain(const std::string& tensor) const {
+  return report::explanation_text(report::explain(impl_->analysis, tensor));
+}
+
+void Shapes::require_known(const std::vector<std::string>& operators) const {
+  report::require_known(impl_->analysis, operators);
+}
+
+void Shapes::save(const std::string& path) const {
+  if (!impl_->options.outputs.empty())
+    fail<InputError>("a model is written back whole, so its outputs cannot be chosen at the same time");
+  formats::onnx::write_annotated(impl_->file.view, impl_->path,
+                                 api::shape_notes(impl_->analysis, impl_->options), path);
+}
 
 }  // namespace lamina

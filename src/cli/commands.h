@@ -2,6 +2,7 @@
 
 // The commands, and their arguments as the user typed them. main.cpp alone knows the option parser.
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -32,7 +33,14 @@ struct CallArguments {
 
 void run(const ModelArguments& model, const CallArguments& call, const std::string& output_folder);
 
-void shapes(const ModelArguments& model, bool all);
+struct ShapesArguments {
+  bool all = false;
+  std::optional<std::string> explained;
+  std::vector<std::string> known_operators;
+  std::optional<std::string> output_path;
+};
+
+void shapes(const ModelArguments& model, const ShapesArguments& arguments);
 
 /// Times `runs` calls; if that is 0, as many as fit in `seconds`.
 void bench(const ModelArguments& model, CallArguments call, int runs, double seconds);

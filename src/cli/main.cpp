@@ -41,7 +41,7 @@ int parse_and_run(int argc, char** argv) {
   ModelArguments model;
   CallArguments call;
   std::string output_folder;
-  bool all = false;
+  ShapesArguments shapes_arguments;
   int runs = 0;
   double seconds = 2;
 
@@ -63,11 +63,28 @@ int parse_and_run(int argc, char** argv) {
 
   CLI::App& shapes_command =
       add_command(app, "shapes", "Print shapes as formulas, and the rules that inputs must obey", model);
-  shapes_command.add_flag("--all", all, "List every tensor, not only the inputs and outputs");
-  shapes_command.callback([&] { shapes(model, all); });
+  shapes_command.add_flag("--all", shapes_arguments.all,
+                          "List every tensor, not only the inputs and outputs");
+  shapes_command
+      .add_option("--explain", shapes_arguments.explained, "Trace where each dim of a tensor comes from")
+      ->type_name("TENSOR")
+      ->excludes("--all");
+  shapes_command
+      .add_option("--require-known", shapes_arguments.known_operators,
+                  "Fail if such an operator has an unknown dim")
+      ->type_name("OP,OP")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  shapes_command
+      .add_option("-o,--write", shapes_arguments.output_path, "Write the model with all shapes in it")
+      ->type_name("FILE")
+      ->excludes("--output");
+  shapes_command.callback([&] { shapes(model, shapes_arguments); });
   shapes_command.footer(R"(Examples:
   lamina shapes unet.onnx
   lamina shapes unet.onnx --all --dim height=256
+  lamina shapes unet.onnx --explain logits
+  lamina shapes unet.onnx --require-known Conv,Resize -o annotated.onnx
   lamina shapes resnet.onnx --shape image=batch,3,height,width --json)");
 
   CLI::App& bench_command =

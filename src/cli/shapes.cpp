@@ -5,10 +5,16 @@
 
 namespace lamina::cli {
 
-void shapes(const ModelArguments& model, bool all) {
+void shapes(const ModelArguments& model, const ShapesArguments& arguments) {
   const Shapes inferred = Shapes::infer(Source::file(model.path), parse_options(model));
-  if (model.json) return print(inferred.json());
-  print(all ? inferred.table() : inferred.summary());
+  // Whatever can fail comes before the file is written.
+  inferred.require_known(arguments.known_operators);
+  const std::string report = model.json            ? inferred.json(arguments.explained)
+                             : arguments.explained ? inferred.explain(*arguments.explained)
+                             : arguments.all       ? inferred.table()
+                                                   : inferred.summary();
+  if (arguments.output_path) inferred.save(*arguments.output_path);
+  print(report);
 }
 
 }  // namespace lamina::cli

@@ -1,6 +1,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "report/explain.h"
 #include "report/json.h"
 #include "report/shapes.h"
 #include "report/tensors.h"
@@ -23,7 +24,7 @@ class Writer {
     Json assumptions = Json::array();
     for (const compile::Rule& rule : analysis_.assumptions) assumptions.push_back(formula(rule.condition));
 
-    Json result = object_for(4);
+    Json result = object_for(5);
     append(result, "symbols", symbols());
     append(result, "rules", std::move(rules));
     append(result, "assumptions", std::move(assumptions));
@@ -85,8 +86,41 @@ class Writer {
   std::unordered_map<Expr, Json, sym::ExprHash> formulas_;
 };
 
+Json steps_json(std::span<const Step> steps) {
+  Json list = Json::array();
+  for (const Step& step : steps) {
+    Json entry = object_for(6);
+    const auto add_text = [&](const char* key, const std::string& value) {
+      if (!value.empty()) append(entry, key, value);
+    };
+    add_text("size", step.size);
+    add_text("tensor", step.tensor);
+    if (step.axis) append(entry, "axis", *step.axis);
+    if (step.element) append(entry, "element", *step.element);
+    add_text("node", step.node);
+    add_text("why", step.why);
+    add_text("advice", step.advice);
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
+
+Json explanation_json(const Explanation& explanation) {
+  Json dims = Json::array();
+  for (const std::vector<Step>& steps : explanation.dims) dims.push_back(steps_json(steps));
+  Json result = object_for(3);
+  append(result, "tensor", explanation.tensor);
+  append(result, "dims", explanation.type->shape ? std::move(dims) : Json());
+  append(result, "rank", steps_json(explanation.rank));
+  return result;
+}
+
 }  // namespace
 
-std::string shapes_json(const compile::Analysis& analysis) { return dump(Writer(analysis).document()); }
+std::string shapes_json(const compile::Analysis& analysis, const std::optional<std::string>& explained) {
+  Json document = Writer(analysis).document();
+  if (explained) append(document, "explanation", explanation_json(explain(analysis, *explained)));
+  return dump(document);
+}
 
 }  // namespace lamina::report

@@ -44,14 +44,19 @@ std::string causes(const Analysis& analysis, std::span<const Entry> entries) {
     }
   }
   std::vector<std::vector<std::string>> rows;
-  for (const ValueId input : analysis.graph.inputs) {
-    if (analysis.facts.types[input].shape) continue;
-    rows.push_back({analysis.graph.values[input].name,
-                    "the model does not give this input's rank; state it with --shape"});
-  }
-  for (size_t index = 0; index < analysis.graph.nodes.size(); ++index) {
-    const std::string why = why_rank_is_lost(analysis, index);
-    if (!why.empty()) rows.push_back({analysis.graph.nodes[index].label, why});
+  for (const Scope& scope : scopes_of(analysis)) {
+    for (const ValueId input : scope.graph->inputs) {
+      if (scope.outer != nullptr || !scope.lacks_rank(input)) continue;
+      const Loss loss = input_rank_loss(scope, input);
+      rows.push_back({scope.graph->values[input].name, text("{}; {}", loss.why, loss.advice)});
+    }
+    for (size_t index = 0; index < scope.graph->nodes.size(); ++index) {
+      const Node& node = scope.graph->nodes[index];
+      if (std::none_of(node.outputs.begin(), node.outputs.end(),
+                       [&](ValueId id) { return scope.lacks_rank(id); }))
+        continue;
+      if (const std::optional<Loss> loss = rank_loss(scope, index)) rows.push_back({node.label, loss->why});
+    }
   }
   for (const sym::SymbolId id : hidden) {
     const compile::Symbol& symbol = analysis.symbols[id];

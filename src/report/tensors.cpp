@@ -1,6 +1,7 @@
 #include "report/tensors.h"
 
-#include <deque>
+#include <cctype>
+#include <numeric>
 #include <unordered_set>
 
 namespace lamina::report {
@@ -8,39 +9,83 @@ namespace {
 
 constexpr int64_t kLongestDim = 20'000;
 
+constexpr size_t kMaxSuggestions = 3;
+/// Comparing names takes quadratic time, so only their ends are compared.
+constexpr size_t kLongestCompared = 200;
+
+std::string folded(std::string_view name) {
+  std::string result(name.substr(name.size() - std::min(name.size(), kLongestCompared)));
+  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return result;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (c == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
 }  // namespace
+
+ValueId Scope::rankless_input(size_t index) const {
+  const ValueIds& inputs = graph->nodes[index].inputs;
+  const auto found = std::find_if(inputs.begin(), inputs.end(), [&](ValueId id) { return lacks_rank(id); });
+  return found == inputs.end() ? kNoValue : *found;
+}
+
+std::vector<std::pair<ValueId, const Node*>> Scope::defined_values() const {
+  std::vector<std::pair<ValueId, const Node*>> values;
+  values.reserve(graph->values.size());
+  for (const ValueId input : graph->inputs) values.emplace_back(input, nullptr);
+  for (ValueId id = 0; id < std::ssize(graph->values); ++id) {
+    if (graph->values[id].constant) values.emplace_back(id, nullptr);
+  }
+  for (const Node& producer : graph->nodes) {
+    for (const ValueId output : producer.outputs) {
+      if (output != kNoValue) values.emplace_back(output, &producer);
+    }
+  }
+  return values;
+}
+
+std::deque<Scope> scopes_of(const compile::Analysis& analysis) {
+  std::deque<Scope> scopes{{&analysis.graph, &analysis.facts}};
+  for (size_t next = 0; next < scopes.size(); ++next) {
+    const Scope& scope = scopes[next];
+    for (size_t index = 0; index < scope.graph->nodes.size(); ++index) {
+      const Node& node = scope.graph->nodes[index];
+      for (size_t inner = 0; inner < node.subgraphs.size(); ++inner) {
+        const compile::GraphFacts* known = scope.facts->nodes[index].subgraphs[inner].get();
+        if (known != nullptr && known->failure.empty())
+          scopes.push_back({node.subgraphs[inner].get(), known, &scope, index});
+      }
+    }
+  }
+  return scopes;
+}
 
 std::vector<Entry> named_tensors(const compile::Analysis& analysis) {
   std::vector<Entry> entries;
   std::unordered_set<std::string_view> seen;
-  std::deque<std::pair<const Graph*, const compile::GraphFacts*>> pending{{&analysis.graph, &analysis.facts}};
-  for (; !pending.empty(); pending.pop_front()) {
-    const Graph& graph = *pending.front().first;
-    const compile::GraphFacts& facts = *pending.front().second;
-    const auto add = [&](ValueId id, const Node* producer) {
-      if (id == kNoValue) return;
-      const std::string& name = graph.values[id].name;
-      if (!name.empty() && seen.insert(name).second) entries.push_back({&name, &facts.types[id], producer});
-    };
-    for (const ValueId input : graph.inputs) add(input, nullptr);
-    for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-      if (graph.values[id].constant) add(id, nullptr);
-    }
-    for (size_t index = 0; index < graph.nodes.size(); ++index) {
-      const Node& node = graph.nodes[index];
-      for (const ValueId output : node.outputs) add(output, &node);
-      for (size_t inner = 0; inner < node.subgraphs.size(); ++inner) {
-        const compile::GraphFacts* known = facts.nodes[index].subgraphs[inner].get();
-        if (known != nullptr && known->failure.empty())
-          pending.emplace_back(node.subgraphs[inner].get(), known);
-      }
+  for (const Scope& scope : scopes_of(analysis)) {
+    for (const auto& [id, producer] : scope.defined_values()) {
+      const std::string& name = scope.graph->values[id].name;
+      if (!name.empty() && seen.insert(name).second) entries.push_back({&name, &scope.type(id), producer});
     }
   }
   return entries;
 }
 
 bool is_resolved(const compile::Analysis& analysis, Expr expr) {
-  return analysis.symbols.is_from_input_sizes(expr) && sym::printed_size(expr) <= kLongestDim;
+  return analysis.symbols.is_from_input_sizes(expr) && is_printable(expr);
 }
 
 bool is_resolved(const compile::Analysis& analysis, const Type& type) {
@@ -54,24 +99,58 @@ bool is_resolved(const compile::Analysis& analysis, const Type& type) {
                                    [&](Expr dim) { return dim != -1 && is_resolved(analysis, dim); });
 }
 
-std::string why_rank_is_lost(const compile::Analysis& analysis, size_t index) {
-  const Node& node = analysis.graph.nodes[index];
-  const compile::NodeFacts& facts = analysis.facts.nodes[index];
-  const auto lacks_rank = [&](ValueId id) {
-    return id != kNoValue && !analysis.facts.types[id].shape && !analysis.facts.types[id].sequence;
-  };
-  if (std::none_of(node.outputs.begin(), node.outputs.end(), lacks_rank)) return {};
-  if (!facts.op) return "Lamina does not know this operator";
-  if (std::any_of(node.inputs.begin(), node.inputs.end(), lacks_rank)) return {};
-  if (!facts.blocked) return "the rank of its result depends on data";
-  const std::string& name = analysis.graph.values[node.inputs[facts.blocked->input]].name;
-  return text("the rank of its result depends on the {} of '{}'",
-              facts.blocked->need == ops::Blocked::Need::value ? "values" : "size", name);
+std::optional<Loss> rank_loss(const Scope& scope, size_t node) {
+  const compile::NodeFacts& facts = scope.facts->nodes[node];
+  if (!facts.op) {
+    return Loss{"Lamina does not know this operator, and goes on without the shapes of its outputs",
+                "export it as standard operators, or add a function that defines it to the model"};
+  }
+  if (scope.rankless_input(node) != kNoValue) return {};
+  if (facts.blocked) return blocked_loss(scope, node, "the rank of its result");
+  return Loss{"the rank of its result depends on data",
+              "if input sizes decide it, fix them with --dim; the model runs either way"};
 }
 
-std::string dim_text(Expr dim) {
-  return sym::printed_size(dim) > kLongestDim ? "_long" : sym::to_string(dim);
+Loss input_rank_loss(const Scope& scope, ValueId input) {
+  if (scope.outer != nullptr) {
+    return {text("the rank that {} passes in is unknown, or changes between trips", scope.owner().label),
+            "explain the inputs of that node"};
+  }
+  return {"the model does not give this input's rank",
+          text("state it with --shape {}=DIM,DIM,...", scope.graph->values[input].name)};
 }
+
+Loss blocked_loss(const Scope& scope, size_t node, std::string_view subject) {
+  using Need = ops::Blocked::Need;
+  const ops::Blocked blocked = scope.facts->nodes[node].blocked.value();
+  const ValueId input = scope.graph->nodes[node].inputs[blocked.input];
+  const std::string& name = scope.graph->values[input].name;
+  const std::string tensor = name.empty() ? text("input {}", blocked.input) : text("'{}'", name);
+  const char* part = blocked.need == Need::value ? "values" : blocked.need == Need::dims ? "size" : "rank";
+  return {text("{} depends on the {} of {}", subject, part, tensor),
+          blocked.need == Need::value ? text("to know it at load, make {} a constant", tensor)
+                                      : text("fix the shape of {} with --dim or --shape", tensor)};
+}
+
+std::vector<std::string> similar_names(std::string_view name, std::span<const std::string> names) {
+  const std::string wanted = folded(name);
+  std::vector<std::pair<size_t, size_t>> ranked;
+  for (size_t index = 0; index < names.size(); ++index) {
+    const std::string candidate = folded(names[index]);
+    const size_t distance = edit_distance(wanted, candidate);
+    const bool holds_it = wanted.size() > 2 && candidate.find(wanted) != std::string::npos;
+    if (holds_it || distance <= (wanted.size() + 1) / 3) ranked.emplace_back(distance, index);
+  }
+  std::sort(ranked.begin(), ranked.end());
+  ranked.resize(std::min(ranked.size(), kMaxSuggestions));
+  std::vector<std::string> similar;
+  for (const auto& [distance, index] : ranked) similar.push_back(names[index]);
+  return similar;
+}
+
+bool is_printable(Expr dim) { return sym::printed_size(dim) <= kLongestDim; }
+
+std::string dim_text(Expr dim) { return is_printable(dim) ? sym::to_string(dim) : "_long"; }
 
 std::string shape_text(const Type& type) {
   std::string result = "unknown rank";
