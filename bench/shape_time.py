@@ -58,7 +58,14 @@ def deep_formulas(x: str, y: str) -> list[onnx.NodeProto]:
     ]
 
 
-STEPS: list[Step] = [elementwise, strided_convs, shape_arithmetic, many_rules, unknown_operators, deep_formulas]
+STEPS: list[Step] = [
+    elementwise,
+    strided_convs,
+    shape_arithmetic,
+    many_rules,
+    unknown_operators,
+    deep_formulas,
+]
 
 
 def write_chain(step: Step, count: int, path: Path) -> None:
@@ -113,7 +120,9 @@ def report(label: str, command: Path, path: Path, load: bool, repeats: int) -> N
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("command", type=Path)
     parser.add_argument("models", type=Path, nargs="*")
     parser.add_argument("--nodes", type=int, nargs="+", default=[1000, 10_000, 100_000])

@@ -311,16 +311,21 @@ std::vector<Expr> Analyzer::plain_rules() const {
   conditions.reserve(rules_.size());
   for (const Rule& rule : rules_) conditions.push_back(rule.condition);
   std::vector<Expr> assumed;
-  for (const auto& [rule, kind] : assumptions_) {
-    const bool is_new = std::find(assumed.begin(), assumed.end(), rule.condition) == assumed.end();
-    if (kind == Assumption::Kind::plain && is_new && assumed.size() < kMaxAssumedInSummary)
+  for (const auto& [rule, kind] : needed_assumptions()) {
+    if (kind == Assumption::Kind::plain && assumed.size() < kMaxAssumedInSummary)
       assumed.push_back(rule.condition);
   }
   return sym::summarize(symbols_.context(), conditions, assumed);
 }
 
 std::vector<Rule> Analyzer::assumptions() const {
-  std::vector<Rule> open;
+  std::vector<Rule> rules;
+  for (Assumption& assumption : needed_assumptions()) rules.push_back(std::move(assumption.rule));
+  return rules;
+}
+
+std::vector<Analyzer::Assumption> Analyzer::needed_assumptions() const {
+  std::vector<Assumption> needed;
   std::vector<Expr> conditions;
   std::unordered_set<Expr, sym::ExprHash> seen;
   for (const auto& [rule, kind] : assumptions_) {
@@ -328,12 +333,13 @@ std::vector<Rule> Analyzer::assumptions() const {
     const bool is_moot =
         kind == Assumption::Kind::remote && sym::proven(symbols_.context().refresh(rule.condition));
     if (is_moot || !seen.insert(rule.condition).second) continue;
-    open.push_back(rule);
+    needed.push_back({rule, kind});
     conditions.push_back(rule.condition);
   }
-  sym::guard_divisors(conditions);
-  for (size_t index = 0; index < open.size(); ++index) open[index].condition = conditions[index];
-  return open;
+  sym::keep_independent(conditions);
+  for (size_t index = 0; index < needed.size(); ++index) needed[index].rule.condition = conditions[index];
+  std::erase_if(needed, [](const Assumption& assumption) { return sym::proven(assumption.rule.condition); });
+  return needed;
 }
 
 Expr Analyzer::new_size(std::string_view why, int64_t min, std::optional<Expr> max) {

@@ -97,6 +97,7 @@ class Analyzer final : public ops::Surroundings {
   void name_elements(const Value& value, ValueId id, Type& type);
   void refresh(Type& type);
   Expr refreshed(Expr expr);
+  std::vector<Assumption> needed_assumptions() const;
 
   Symbols& symbols_;
   Settings settings_;

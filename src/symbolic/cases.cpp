@@ -37,6 +37,14 @@ const Node* find_innermost(Expr expr, bool (*test)(const Node*)) {
 
 bool has_cases(Expr rule) { return is(rule, Kind::kOr) || find_innermost(rule, is_choice) != nullptr; }
 
+/// Simplifying takes for granted that divisors are not zero, so a case could lose the condition that says so.
+bool may_divide_by_zero(Expr rule) {
+  return rule.node()->presumes && find_innermost(rule, [](const Node* node) {
+                                    return (node->kind == Kind::kMod || node->kind == Kind::kDiv) &&
+                                           contains(bounds(node->operands[1]), 0);
+                                  }) != nullptr;
+}
+
 /// A comparison, free of choices, that bears on an undecided condition; a constant if none is found.
 Expr next_question(Expr condition) {
   for (int step = 0; step < kMaxRuleDepth && !condition.is_constant(); ++step) {
@@ -121,7 +129,7 @@ class CaseFinder {
     if (total_size(rest) >= total_size(rules)) return std::nullopt;
     std::erase_if(result, [&](Expr bound) {
       return std::all_of(cases->begin(), cases->end(), [&](const Case& one) {
-        return follows(one, {}, {&bound, 1});
+        return follows(one, assumed_, {&bound, 1});
       });
     });
     result.insert(result.end(), rest.begin(), rest.end());
@@ -232,6 +240,7 @@ std::map<SymbolId, std::vector<size_t>> linked_rules(std::span<const Expr> rules
     const Node* rule = rules[i].node();
     if (rule->latest >= rule->state->input_count || rule->depth > kMaxRuleDepth || !has_cases(rules[i]))
       continue;
+    if (may_divide_by_zero(rules[i])) continue;
     chosen.push_back(i);
     for (const SymbolId id : symbols_of(rules[i])) parent[root(id)] = root(rule->latest);
   }
@@ -249,16 +258,12 @@ bool is_clamped(Expr size) {
 }  // namespace
 
 bool restate_by_cases(Context& context, std::vector<Expr>& rules, std::span<const Expr> assumed) {
-  const auto groups = linked_rules(rules, context.symbol_count());
-  if (groups.empty()) return false;
+  if (std::none_of(rules.begin(), rules.end(), has_cases)) return false;
   const Context::Scope scope(context);
   for (const Expr rule : rules) {
-    // A symbolic divisor may rest on a rule that is about to be restated.
-    const auto divides = [](const Node* node) {
-      return node->kind == Kind::kMod || (node->kind == Kind::kDiv && !is_constant_division(node));
-    };
-    if (!has_cases(rule) && find_innermost(rule, divides) == nullptr && !learn(rule)) return false;
+    if (!has_cases(rule) && !may_divide_by_zero(rule) && !learn(rule)) return false;
   }
+  const auto groups = linked_rules(rules, context.symbol_count());
   bool changed = false;
   CaseFinder finder(context, assumed);
   for (const auto& [root, indices] : groups) {

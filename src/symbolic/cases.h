@@ -8,9 +8,9 @@ namespace lamina::sym {
 /// `learnt` does, if that makes it shorter.
 std::vector<Expr> summarize(Context& context, std::span<const Expr> learnt, std::span<const Expr> assumed);
 
-/// Makes conditions, none constant, safe to evaluate at any sizes, by giving a divisor another value where it
-/// is zero.
-void guard_divisors(std::span<Expr> conditions);
+/// Sets to 1 each of the conditions, none constant, that the others imply without any fact. Makes the rest
+/// safe to evaluate at any sizes, by giving a divisor another value where it is zero.
+void keep_independent(std::span<Expr> conditions);
 
 /// Restates rules that hold alternatives, minima, maxima and the like as the cases that they allow, where
 /// that is shorter. To be called with no facts present. Returns whether it changed anything.

@@ -45,9 +45,22 @@ std::optional<Expr> add_complements(Expr least, Expr most) {
   return std::nullopt;
 }
 
+/// x + x % 2 pads to an even size, and so takes the form that padding to any other multiple has.
+std::optional<Expr> padded_to_even(Expr size, Expr added) {
+  if (size.is_constant() || !is(added, Kind::kSum)) return std::nullopt;
+  const std::vector<Term>& terms = added.node()->terms;
+  const auto halves = [](const Term& term) {
+    return term.coefficient == -2 && is_constant_division(term.monomial);
+  };
+  if (std::none_of(terms.begin(), terms.end(), halves) || mod(size, 2) != added) return std::nullopt;
+  return floor_div(size + 1, 2) * 2;
+}
+
 Expr build_sum(Expr a, Expr b) {
   if (a.is_constant() && b.is_constant()) return checked_add(a.value(), b.value());
   if (const auto whole = is(a, Kind::kMin) ? add_complements(a, b) : add_complements(b, a)) return *whole;
+  if (const std::optional<Expr> padded = padded_to_even(a, b)) return *padded;
+  if (const std::optional<Expr> padded = padded_to_even(b, a)) return *padded;
   return Polynomial(a).plus(b).build();
 }
 

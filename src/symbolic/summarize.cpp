@@ -113,6 +113,20 @@ void drop_implied(Context& context, std::vector<Expr>& rules) {
   std::erase_if(rules, proven);
 }
 
+/// Drops the rules that say less than the assumptions do.
+void drop_weaker(Context& context, std::vector<Expr>& rules, std::span<const Expr> assumed) {
+  if (assumed.empty()) return;
+  std::vector<Expr> parts;
+  for (const Expr condition : assumed) {
+    for (const Expr part : members(simplified(condition), Kind::kAnd)) parts.push_back(part);
+  }
+  const Context::Scope scope(context);
+  if (!std::all_of(parts.begin(), parts.end(), learn)) return;
+  std::erase_if(rules, [&](Expr rule) {
+    return std::find(parts.begin(), parts.end(), rule) == parts.end() && proven(simplified(rule));
+  });
+}
+
 /// Gives each divisor that may be zero another value there. Some other rule refuses that case, if it matters.
 Expr guarded(Expr rule) {
   return transform(rule, [](const Node* node, FunctionRef<Expr(Expr)> image) {
@@ -182,13 +196,27 @@ std::vector<Expr> summarize(Context& context, std::span<const Expr> learnt, std:
   if (rules == std::vector<Expr>{0}) return rules;
   if (restate_by_cases(context, rules, assumed)) rules = state_plainly(context, state, rules);
   if (rules == std::vector<Expr>{0}) return rules;
+  drop_weaker(context, rules, assumed);
   for (Expr& rule : rules) rule = guarded(rule);
   return rules;
 }
 
-void guard_divisors(std::span<Expr> conditions) {
+void keep_independent(std::span<Expr> conditions) {
   if (conditions.empty()) return;
-  const Amnesia amnesia(*conditions[0].node()->state);
+  State& state = *conditions[0].node()->state;
+  const Amnesia amnesia(state);
+  const auto sweep = [&](auto next, auto end) {
+    const State::Checkpoint before = state.checkpoint();
+    for (; next != end; ++next) {
+      // What presumes a rule means nothing without it.
+      if (next->is_constant() || next->node()->presumes) continue;
+      if (proven(simplified(*next))) *next = 1;
+      if (!learn(*next)) break;
+    }
+    state.roll_back(before);
+  };
+  sweep(conditions.begin(), conditions.end());
+  sweep(conditions.rbegin(), conditions.rend());
   for (Expr& condition : conditions) condition = guarded(condition);
 }
 

@@ -2,9 +2,10 @@
 
 import itertools
 
-import lamina
 import numpy as np
 import pytest
+
+import lamina
 from small_models import encode
 
 
@@ -121,6 +122,12 @@ IDIOMS = {
             out = Slice(whole, zero, n)""",
         ["n", 6],
         ["n >= 1"],
+    ),
+    "patch merging": (
+        """n = Shape<end = 1>(x)  odd = Mod(n, two)  pads = Concat<axis = 0>(zero, zero, odd, zero)
+           even = Pad(x, pads)  m = Shape<end = 1>(even)  out = Slice(even, one, m, zero, two)""",
+        ["(n + 1)//2", 6],
+        [],
     ),
     "heads": ("t = Concat<axis = 0>(any, two, three)  out = Reshape(x, t)", ["n", 2, 3], []),
     "second chunk": (

@@ -6,11 +6,12 @@ LAMINA_TEST_CASES sets the number of models.
 import os
 import random
 
-import lamina
 import numpy as np
 import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
+
+import lamina
 from small_models import encode
 
 CASES = int(os.environ.get("LAMINA_TEST_CASES", "150"))
@@ -25,7 +26,16 @@ class Chain:
         self.random = random.Random(seed)
         self.lines = []
         self.tensors = list(INPUTS)
-        steps = [self.slice, self.slice, self.pad, self.concat, self.add, self.add, self.reshape, self.reshape]
+        steps = [
+            self.slice,
+            self.slice,
+            self.pad,
+            self.concat,
+            self.add,
+            self.add,
+            self.reshape,
+            self.reshape,
+        ]
         steps += [self.transpose, self.tile, self.expand, self.split, self.range, self.pool]
         for _ in range(self.random.randint(2, 5)):
             self.tensors.append(self.random.choice(steps)(self.tensor(), self.random.randrange(2)))
@@ -62,7 +72,9 @@ class Chain:
         return self.node(op, self.size(depth - 1), right)
 
     def bound(self):
-        return self.size() if self.random.random() < 0.6 else self.ints(self.random.choice([-3, -1, 0, 1, 99]))
+        return (
+            self.size() if self.random.random() < 0.6 else self.ints(self.random.choice([-3, -1, 0, 1, 99]))
+        )
 
     def slice(self, x, axis):
         step = self.ints(self.random.choice([1, 1, 1, 2, 3, -1]))
@@ -70,7 +82,9 @@ class Chain:
 
     def pad(self, x, axis):
         after = self.node("Abs", self.size())
-        return self.node("Pad", x, self.pair(self.ints(self.random.randint(0, 1)), after), '""', self.ints(axis))
+        return self.node(
+            "Pad", x, self.pair(self.ints(self.random.randint(0, 1)), after), '""', self.ints(axis)
+        )
 
     def concat(self, x, axis):
         return self.node(f"Concat<axis = {axis}>", x, self.random.choice(self.tensors))
@@ -138,7 +152,9 @@ def is_disputed(chain, feeds, results):
 
 
 def check_size(chain, session, shapes, model, dims):
-    feeds = {name: np.random.default_rng(0).random([dims[d] for d in axes], "f") for name, axes in INPUTS.items()}
+    feeds = {
+        name: np.random.default_rng(0).random([dims[d] for d in axes], "f") for name, axes in INPUTS.items()
+    }
     expected = attempt(session.run, None, feeds)
     if expected is not None and is_disputed(chain, feeds, expected):
         return

@@ -244,5 +244,27 @@ TEST_F(Symbolic, TheTapeSpreadsInvalidValuesOnlyWhereNeeded) {
   for (const Tape::Slot slot : {divided, overflowed, unknown}) EXPECT_EQ(slots[slot], Tape::kInvalid);
 }
 
+TEST(SymbolicRules, KeepTheCaseInWhichAnotherDivisorIsChosen) {
+  Context context;
+  const Expr a = context.new_symbol("a", {.min = 0});
+  const Expr b = context.new_symbol("b", {.min = 0});
+  context.set_input_count(2);
+  const Expr divisor = select(equal(a, 0), b, a);
+  const std::vector<Expr> rules = context.summarize(std::vector{less(0, divisor), equal(mod(b, divisor), 0)});
+  ASSERT_EQ(rules.size(), 2U);
+  EXPECT_EQ(to_string(rules[1]), "a >= 1 or b >= 1");
+}
+
+TEST(SymbolicRules, AnExactQuotientTimesItsDivisorIsTheDividend) {
+  Context context;
+  const Expr x = context.new_symbol("x", {.min = 0});
+  const Expr y = context.new_symbol("y", {.min = 1});
+  context.set_input_count(2);
+  EXPECT_NE(floor_div(x, y) * y, x);
+  ASSERT_TRUE(context.learn(equal(mod(x, y), 0)));
+  EXPECT_EQ(floor_div(x, y) * y, x);
+  EXPECT_EQ(equal(floor_div(x, y), 1), equal(x, y));
+}
+
 }  // namespace
 }  // namespace lamina::sym
