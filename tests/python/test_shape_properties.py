@@ -144,7 +144,7 @@ def all_hold(conditions, dims):
 
 
 def is_disputed(chain, feeds, results):
-    """Around empty tensors, ONNX Runtime lets through what the standard forbids, such as unequal dims in Concat."""
+    """Around empty tensors, ONNX Runtime allows what the standard forbids, as unequal dims in Concat."""
     if all(array.size for array in [*feeds.values(), *results]):
         return False
     second = attempt(ReferenceEvaluator(encode(chain.text)).run, None, feeds)
