@@ -30,6 +30,23 @@ void inherit(Node& node, Expr operand) {
   node.symbol_bits |= child->symbol_bits;
 }
 
+/// The slot of the node that matches, or else a free one.
+State::Interned& probe(std::span<State::Interned> table, std::uint64_t hash,
+                       FunctionRef<bool(const Node*)> matches) {
+  for (size_t index = hash;; ++index) {
+    State::Interned& slot = table[index & (table.size() - 1)];
+    if (slot.node == nullptr || (slot.hash == hash && matches(slot.node))) return slot;
+  }
+}
+
+void grow(std::vector<State::Interned>& table) {
+  std::vector<State::Interned> larger(std::max<size_t>(2 * table.size(), 256));
+  for (const State::Interned& entry : table) {
+    if (entry.node != nullptr) probe(larger, entry.hash, [](const Node*) { return false; }) = entry;
+  }
+  table = std::move(larger);
+}
+
 const Node* find_or_add(Node node) {
   std::uint64_t hash = mix(static_cast<std::uint64_t>(node.kind) << 56, node.constant);
   for (const Term& term : node.terms) hash = mix(mix(hash, term.coefficient), term.monomial->id);
@@ -37,13 +54,12 @@ const Node* find_or_add(Node node) {
     hash = mix(hash, operand.is_constant() ? ~operand.value() : operand.node()->id);
   }
   State& state = *node.state;
-  for (auto [it, end] = state.interned.equal_range(hash); it != end; ++it) {
-    const Node* old = it->second;
-    if (old->kind == node.kind && old->constant == node.constant && old->terms == node.terms &&
-        old->operands == node.operands) {
-      return old;
-    }
-  }
+  if (2 * state.nodes.size() >= state.interned.size()) grow(state.interned);
+  State::Interned& slot = probe(state.interned, hash, [&](const Node* old) {
+    return old->kind == node.kind && old->constant == node.constant && old->terms == node.terms &&
+           old->operands == node.operands;
+  });
+  if (slot.node != nullptr) return slot.node;
 
   node.presumes = node.kind == Kind::kBroadcast || node.kind == Kind::kQuotient || node.kind == Kind::kMod ||
                   (node.kind == Kind::kDiv && !is_constant_division(&node));
@@ -51,9 +67,8 @@ const Node* find_or_add(Node node) {
   for (const Expr operand : node.operands) inherit(node, operand);
   if (node.depth > kMaxDepth) throw Overflow();
   node.id = static_cast<std::uint32_t>(state.nodes.size());
-  const Node* added = &state.nodes.emplace_back(std::move(node));
-  state.interned.emplace(hash, added);
-  return added;
+  slot = {hash, &state.nodes.emplace_back(std::move(node))};
+  return slot.node;
 }
 
 }  // namespace

@@ -128,6 +128,10 @@ struct Context::State {
     Operation operation{};
     Expr a, b, value;
   };
+  struct Interned {
+    std::uint64_t hash = 0;
+    const Node* node = nullptr;
+  };
   struct Checkpoint {
     size_t edits;
     size_t pending;
@@ -135,7 +139,8 @@ struct Context::State {
   };
 
   std::deque<Node> nodes;
-  std::unordered_multimap<std::uint64_t, const Node*> interned;
+  /// An open hash table: a power of two of slots, at most half of them in use.
+  std::vector<Interned> interned;
   std::deque<Symbol> symbols;
   SymbolId input_count = 0;
 
