@@ -276,6 +276,10 @@ void Analyzer::name_elements(const Value& value, ValueId id, Type& type) {
 
 void Analyzer::refresh(Type& type) {
   if (type.constant) return;
+  if (type.shape && type.is_tensor() && !type.elements && !type.extremes) {
+    for (Expr& dim : *type.shape) dim = refreshed(dim);
+    return;
+  }
   type = map_expressions(type, [&](Expr expr) { return refreshed(expr); });
 }
 

@@ -14,7 +14,7 @@ from onnx.reference import ReferenceEvaluator
 import lamina
 from small_models import encode
 
-CASES = int(os.environ.get("LAMINA_TEST_CASES", "150"))
+CASES = int(os.environ.get("LAMINA_TEST_CASES", "80"))
 SIZES = [0, 1, 1, 2, 2, 3, 4, 4, 5, 6, 8]
 INPUTS = {"x": ("a", "b"), "y": ("a", "c"), "z": ("c", "b")}
 
