@@ -65,13 +65,17 @@ struct TensorInfo {
   std::string name;
   DType dtype = DType::undefined;
   std::optional<std::vector<Dim>> shape;  ///< Absent when the rank is unknown.
+  bool is_sequence = false;  ///< Then `dtype` and `shape` describe each item, with -1 for a dim that varies.
+  bool is_optional = false;
 };
 
 using Feeds = std::map<std::string, Tensor, std::less<>>;
 
+/// An output. An empty optional has neither a tensor nor a sequence.
 struct NamedTensor {
   std::string name;
   Tensor tensor;
+  std::optional<std::vector<Tensor>> sequence;
 };
 
 /// The half-open range [begin, end) of an axis, as a slice in NumPy: negative ends count from the back,
@@ -90,6 +94,8 @@ using DimValues = std::map<std::string, std::int64_t>;
 struct RunOptions {
   /// If not empty, only these parts of these outputs are computed and returned.
   Regions regions;
+  /// The inputs that are sequences. An optional input that is given neither here nor in the feeds is empty.
+  std::map<std::string, std::vector<Tensor>> sequences;
 };
 
 struct CacheInfo {

@@ -53,7 +53,8 @@ class Model:
 
         Args:
             feeds: An array for each input, by name. Arrays of any strides are read in place, and must not
-                change during the call.
+                change during the call. A sequence is a list of arrays and an empty optional is None, here
+                and in the result.
             region: Computes and returns only these parts of these outputs, such as
                 `{"logits": np.s_[:, :, 0:64, 128:192]}`.
 

@@ -8,6 +8,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "arrays.h"
 #include "lamina/lamina.hpp"
 
@@ -65,18 +67,35 @@ nb::list describe(const std::vector<TensorInfo>& tensors) {
   return result;
 }
 
+nb::object to_python(const NamedTensor& output) {
+  if (!output.sequence) return output.tensor ? to_numpy(output.tensor) : nb::none();
+  nb::list items;
+  for (const Tensor& item : *output.sequence) items.append(to_numpy(item));
+  return items;
+}
+
 nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions) {
   BorrowedArrays borrowed;
   Feeds feeds;
+  RunOptions options;
   for (const auto& [key, array] : arrays) {
     std::string name;
     if (!nb::try_cast(key, name)) {
       throw InputError(std::string("the name of an input must be a string, not ") + nb::repr(key).c_str());
     }
-    Tensor tensor = borrowed.borrow(name, array);
-    feeds.emplace(std::move(name), std::move(tensor));
+    const auto& inputs = model.inputs();
+    const auto info = std::find_if(inputs.begin(), inputs.end(),
+                                   [&](const TensorInfo& input) { return input.name == name; });
+    if (info != inputs.end() && info->is_optional && array.is_none()) continue;
+    if (info != inputs.end() && info->is_sequence &&
+        (nb::isinstance<nb::list>(array) || nb::isinstance<nb::tuple>(array))) {
+      std::vector<Tensor>& items = options.sequences[name];
+      for (const nb::handle item : array) items.push_back(borrowed.borrow(name, item));
+    } else {
+      Tensor tensor = borrowed.borrow(name, array);
+      feeds.emplace(std::move(name), std::move(tensor));
+    }
   }
-  RunOptions options;
   options.regions = to_regions(regions);
   std::vector<NamedTensor> outputs;
   {
@@ -84,7 +103,7 @@ nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& region
     outputs = model.run(feeds, options);
   }
   nb::dict result;
-  for (const NamedTensor& output : outputs) result[to_str(output.name)] = to_numpy(output.tensor);
+  for (const NamedTensor& output : outputs) result[to_str(output.name)] = to_python(output);
   return result;
 }
 

@@ -22,7 +22,7 @@ int64_t cache_capacity(const Options& options) {
 }
 
 TensorInfo describe(const std::string& name, const Type& type) {
-  TensorInfo info{name, type.dtype};
+  TensorInfo info{name, type.dtype, std::nullopt, type.sequence != nullptr, type.present.has_value()};
   if (!type.shape) return info;
   info.shape.emplace();
   for (const Expr dim : *type.shape)
@@ -73,15 +73,20 @@ struct Model::Impl {
       outputs.push_back(describe(output.name, output.type));
   }
 
-  std::vector<Data> arguments(const Feeds& feeds) const {
+  std::vector<Data> arguments(const Feeds& feeds, const RunOptions& options) const {
     std::vector<Data> result(inputs.size());
+    for (const auto& [name, items] : options.sequences) {
+      auto sequence = std::make_shared<std::vector<Tensor>>();
+      for (const Tensor& item : items) sequence->push_back(kernels::contiguous(item));
+      result[index_of(inputs, name, "input")].sequence = std::move(sequence);
+    }
     std::vector<std::string> missing;
     size_t used = 0;
     for (size_t index = 0; index < inputs.size(); ++index) {
       if (const auto found = feeds.find(inputs[index].name); found != feeds.end()) {
         result[index].tensor = found->second;
         ++used;
-      } else if (!executable.program().signature.inputs[index].declared.is_optional) {
+      } else if (result[index].empty() && !inputs[index].is_optional) {
         missing.push_back(inputs[index].name);
       }
     }
@@ -142,12 +147,16 @@ CacheInfo Model::cache_info() const { return impl_->engine.cache.info(); }
 
 std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& options) const {
   const std::vector<runtime::OutputWish> wishes = impl_->wishes(options.regions);
-  std::vector<Data> results = impl_->executable.run(impl_->arguments(feeds), wishes);
+  std::vector<Data> results = impl_->executable.run(impl_->arguments(feeds, options), wishes);
   std::vector<NamedTensor> named;
   named.reserve(results.size());
   for (size_t index = 0; index < results.size(); ++index) {
     if (!wishes.empty() && !wishes[index].wanted) continue;
-    named.push_back({impl_->outputs[index].name, owned(std::move(results[index].tensor))});
+    NamedTensor& output = named.emplace_back(NamedTensor{impl_->outputs[index].name});
+    if (results[index].tensor) output.tensor = owned(std::move(results[index].tensor));
+    if (!results[index].sequence) continue;
+    output.sequence.emplace();
+    for (const Tensor& item : *results[index].sequence) output.sequence->push_back(owned(item));
   }
   return named;
 }

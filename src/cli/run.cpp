@@ -82,7 +82,8 @@ void run(const ModelArguments& model, const CallArguments& call, const std::stri
   const std::vector<std::string> files = choose_files(outputs, output_folder);
   Json described = Json::object();
   for (size_t index = 0; index < outputs.size(); ++index) {
-    const auto& [name, tensor] = outputs[index];
+    const auto& [name, tensor, sequence] = outputs[index];
+    if (!tensor) throw UnsupportedError("output '" + name + "' is not a tensor; choose others with --output");
     if (save) save_npy(files[index], tensor);
     if (model.json) {
       described[name] = {{"dtype", name_of(tensor.dtype())}, {"shape", tensor.shape()}};

@@ -18,7 +18,9 @@ int64_t read_symbol(const Stage::Binding& binding, const Data& data) {
   switch (binding.kind) {
     case Origin::Kind::presence: return data.empty() ? 0 : 1;
     case Origin::Kind::length: return data.sequence ? std::ssize(*data.sequence) : 0;
-    case Origin::Kind::element: return to_ints(data.tensor).at(binding.index);
+    // The lowest integer is the tape's mark for "unknown". As a size or a bound, its neighbour means the
+    // same.
+    case Origin::Kind::element: return std::max(to_ints(data.tensor).at(binding.index), -INT64_MAX);
     default: return data.tensor.shape().at(binding.index);
   }
 }
