@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -50,6 +51,11 @@ using Dim = std::variant<std::int64_t, std::string>;
 struct Options {
   /// 0: as many as the CPUs that the process may use.
   int threads = 0;
+  /// The most working memory that a call may use, in bytes: all but the weights, its inputs and its outputs.
+  /// By default, what the process can have.
+  std::optional<std::int64_t> memory_budget;
+  /// Gives the same bits whatever the thread count, budget and region, on one CPU type and build.
+  bool deterministic = false;
   /// Fixes or bounds dims of the inputs, by name.
   std::map<std::string, DimRange> dims;
   /// Replaces the declared shapes of inputs.
@@ -58,6 +64,8 @@ struct Options {
   std::vector<std::string> outputs;
   /// How many plans to keep; 0 plans every call anew.
   std::int64_t cache_capacity = 10'000;
+  /// If false, the model loads at once and can be planned and sliced, but not run.
+  bool loads_weights = true;
 };
 
 /// An input or output of a model. A dim that is no number is a Python expression over the input dims.
@@ -96,6 +104,11 @@ struct RunOptions {
   Regions regions;
   /// The inputs that are sequences. An optional input that is given neither here nor in the feeds is empty.
   std::map<std::string, std::vector<Tensor>> sequences;
+  /// The caller's storage for outputs, or for their regions, in any strides. It must not overlap an input.
+  std::map<std::string, Tensor> out;
+  /// Called often, on the calling thread, with the share of the work that is done. It may throw to stop the
+  /// call.
+  std::function<void(double)> progress;
 };
 
 struct CacheInfo {
@@ -122,6 +135,8 @@ class LAMINA_API Model {
   Regions input_regions(const Regions& outputs, const DimValues& dims) const;
 
   CacheInfo cache_info() const;
+  /// Gives back the working memory and the plans that are kept between calls.
+  void trim() const;
 
  private:
   struct Impl;

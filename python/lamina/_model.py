@@ -107,6 +107,7 @@ def load(
     *,
     threads: int | None = None,
     memory_budget: int | str | None = None,
+    deterministic: bool = False,
     dims: Dims | None = None,
     input_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
@@ -128,13 +129,13 @@ def load(
         UnsupportedError: The model has operators or types that Lamina cannot run.
         InputError: An option does not suit the model.
     """
-    if memory_budget is not None:
-        raise UnsupportedError("memory_budget is not supported; leave it as None")
     options = _arguments.options(dims, input_shapes, outputs)
     threads = _arguments.integer(threads or 0, "threads")
     if threads > _MAX_THREADS:
         raise InputError(f"threads must be at most {_MAX_THREADS}, not {threads}")
     options.threads = threads
+    options.memory_budget = memory_budget
+    options.deterministic = deterministic
     options.cache_capacity = _arguments.integer(cache_capacity, "cache_capacity")
     return Model(_core.Model.load(_arguments.source(path), options))
 

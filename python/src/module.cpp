@@ -146,6 +146,8 @@ void define(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
       .def_rw("threads", &Options::threads)
+      .def_rw("memory_budget", &Options::memory_budget)
+      .def_rw("deterministic", &Options::deterministic)
       .def_rw("input_shapes", &Options::input_shapes)
       .def_rw("outputs", &Options::outputs)
       .def_rw("cache_capacity", &Options::cache_capacity)

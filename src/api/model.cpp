@@ -16,9 +16,11 @@ int thread_count(const Options& options) {
   return options.threads > 0 ? options.threads : usable_cpus();
 }
 
-int64_t cache_capacity(const Options& options) {
+const Options& checked(const Options& options) {
   if (options.cache_capacity < 0) fail<InputError>("the cache capacity cannot be {}", options.cache_capacity);
-  return options.cache_capacity;
+  if (options.memory_budget.value_or(0) < 0)
+    fail<InputError>("the memory budget cannot be {}", *options.memory_budget);
+  return options;
 }
 
 TensorInfo describe(const std::string& name, const Type& type) {
@@ -57,7 +59,7 @@ Tensor owned(Tensor tensor) {
 
 struct Model::Impl {
   Impl(const Source& source, const Options& options)
-      : engine(thread_count(options), cache_capacity(options)),
+      : engine(thread_count(options), checked(options)),
         executable(api::load_graph(api::read_source(source), source, options), api::dim_bounds(options),
                    engine, runtime::Executable::Role::model) {
     const compile::Program& program = executable.program();
@@ -107,6 +109,24 @@ struct Model::Impl {
     return result;
   }
 
+  void add_targets(const Feeds& feeds, const RunOptions& options,
+                   std::vector<runtime::OutputWish>& result) const {
+    for (const auto& [name, target] : options.out) {
+      result.resize(outputs.size());
+      runtime::OutputWish& wish = result[index_of(outputs, name, "output")];
+      wish.wanted = true;
+      wish.target = target;
+      for (const auto& [input, tensor] : feeds) {
+        if (runtime::may_overlap(target, tensor))
+          fail<InputError>("the array given for output '{}' overlaps input '{}'", name, input);
+      }
+      for (const auto& [other, tensor] : options.out) {
+        if (other != name && tensor.data() == target.data() && tensor.size() != 0)
+          fail<InputError>("outputs '{}' and '{}' are given the same array", name, other);
+      }
+    }
+  }
+
   /// The values of the input symbols. A dim that the options or the rules fix need not be given.
   std::vector<int64_t> symbol_values(const DimValues& dims) const {
     const compile::Program& program = executable.program();
@@ -145,15 +165,27 @@ const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs; }
 CacheInfo Model::cache_info() const { return impl_->engine.cache.info(); }
 
+void Model::trim() const {
+  impl_->engine.arenas.trim();
+  impl_->engine.cache.clear();
+}
+
 std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& options) const {
-  const std::vector<runtime::OutputWish> wishes = impl_->wishes(options.regions);
-  std::vector<Data> results = impl_->executable.run(impl_->arguments(feeds, options), wishes);
+  if (!impl_->engine.reads_weights)
+    fail<InputError>("the model was loaded without its weights, so it cannot run");
+  std::vector<runtime::OutputWish> wishes = impl_->wishes(options.regions);
+  impl_->add_targets(feeds, options, wishes);
+  const runtime::Progress progress = options.progress;
+  std::vector<Data> results = impl_->executable.run(impl_->arguments(feeds, options), wishes,
+                                                    {.progress = options.progress ? &progress : nullptr});
   std::vector<NamedTensor> named;
   named.reserve(results.size());
   for (size_t index = 0; index < results.size(); ++index) {
     if (!wishes.empty() && !wishes[index].wanted) continue;
     NamedTensor& output = named.emplace_back(NamedTensor{impl_->outputs[index].name});
-    if (results[index].tensor) output.tensor = owned(std::move(results[index].tensor));
+    const bool is_callers = !wishes.empty() && wishes[index].target;
+    if (results[index].tensor)
+      output.tensor = is_callers ? wishes[index].target : owned(std::move(results[index].tensor));
     if (!results[index].sequence) continue;
     output.sequence.emplace();
     for (const Tensor& item : *results[index].sequence) output.sequence->push_back(owned(item));

@@ -1,6 +1,7 @@
 #include "base/machine.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <fstream>
@@ -41,7 +42,36 @@ std::vector<int64_t> numbers_in(const std::string& path) {
   return numbers;
 }
 
+/// The number after a word, in a file with a line for each; 0 if there is none.
+int64_t field_of(const std::string& path, const std::string& word) {
+  std::ifstream file(path);
+  int64_t number = 0;
+  for (std::string token; file >> token;) {
+    if (token == word && file >> number) break;
+  }
+  return number;
+}
+
 }  // namespace
+
+int64_t available_memory() {
+  const int64_t free = field_of("/proc/meminfo", "MemAvailable:") * 1024;
+  int64_t bytes = free > 0 ? free : INT64_MAX / 2;
+  for (const std::string& folder : control_groups("memory")) {
+    for (const auto& [file, used] :
+         {std::pair{"memory.max", "anon"}, {"memory.high", "anon"}, {"memory.limit_in_bytes", "total_rss"}}) {
+      for (const int64_t limit : numbers_in(folder + file))
+        bytes = std::min(bytes, limit - field_of(folder + "memory.stat", used));
+    }
+  }
+  for (const auto& [resource, used] : {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > static_cast<rlim_t>(INT64_MAX)) continue;
+    bytes =
+        std::min(bytes, static_cast<int64_t>(limit.rlim_cur) - field_of("/proc/self/status", used) * 1024);
+  }
+  return std::max<int64_t>(bytes, 0);
+}
 
 int usable_cpus() {
   int64_t cpus = std::thread::hardware_concurrency();

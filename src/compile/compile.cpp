@@ -74,6 +74,7 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
 
   Rewriter rewriter(draft, analyzer, symbols, settings);
   rewriter.simplify();
+  program.has_frugal_form = rewriter.was_asked_if_frugal() && !settings.frugal && !settings.deterministic;
   drop_dead_nodes(draft, symbols, analyzer.rules());
   if (settings.detaches_outputs) detach_outputs(draft);
 

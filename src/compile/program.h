@@ -105,6 +105,7 @@ struct Program {
   std::vector<Expr> plain_rules;
   std::vector<sym::Range> input_ranges;  ///< By input symbol: the bounds that the rules imply.
   int64_t weight_bytes = 0;
+  bool has_frugal_form = false;  ///< A frugal compilation would differ.
 };
 
 }  // namespace lamina::compile

@@ -22,7 +22,11 @@ class Rewriter final : public ops::Builder {
   const Node& node() const override { return *current_; }
   const Type& type(ValueId value) const override { return draft_.types[value]; }
   const Node* producer(ValueId value) const override;
-  bool is_frugal() const override { return settings_.frugal; }
+  bool is_frugal() const override {
+    asked_if_frugal_ = true;
+    return settings_.frugal;
+  }
+  bool was_asked_if_frugal() const { return asked_if_frugal_; }
   ValueIds add_node(std::string op, ValueIds inputs, Attributes attributes, size_t output_count) override;
   ValueId constant(Tensor tensor) override { return draft_.add_value(Type::of(std::move(tensor))); }
   ValueId ints(std::span<const Expr> elements) override;
@@ -40,6 +44,7 @@ class Rewriter final : public ops::Builder {
   Analyzer& analyzer_;
   Symbols& symbols_;
   const Settings& settings_;
+  mutable bool asked_if_frugal_ = false;
   const Node* current_ = nullptr;
   std::vector<ValueId> replacements_;  ///< By value; kNoValue if it stands.
   std::vector<int> producers_;         ///< By value: an index into the new nodes, or -1.

@@ -77,20 +77,29 @@ int64_t place_in_order(std::span<const Buffer> buffers, const Conflicts& conflic
   return size;
 }
 
-}  // namespace
-
-int64_t peak_bytes(std::span<const Buffer> buffers) {
-  Index steps = 0;
+/// By step.
+std::vector<int64_t> live_bytes(std::span<const Buffer> buffers) {
+  Index steps = 1;
   for (const Buffer& buffer : buffers) steps = std::max(steps, buffer.last + 2);
   std::vector<int64_t> change(static_cast<size_t>(steps));
   for (const Buffer& buffer : buffers) {
     change[buffer.first] = checked_add(change[buffer.first], padded(buffer));
     change[buffer.last + 1] = checked_add(change[buffer.last + 1], -padded(buffer));
   }
-  int64_t live = 0;
-  int64_t peak = 0;
-  for (const int64_t step : change) peak = std::max(peak, live = checked_add(live, step));
-  return peak;
+  std::partial_sum(change.begin(), change.end(), change.begin(), checked_add);
+  return change;
+}
+
+}  // namespace
+
+int64_t peak_bytes(std::span<const Buffer> buffers) {
+  const std::vector<int64_t> live = live_bytes(buffers);
+  return *std::max_element(live.begin(), live.end());
+}
+
+std::int32_t peak_step(std::span<const Buffer> buffers) {
+  const std::vector<int64_t> live = live_bytes(buffers);
+  return static_cast<std::int32_t>(std::max_element(live.begin(), live.end()) - live.begin());
 }
 
 int64_t place_buffers(std::span<Buffer> buffers) {

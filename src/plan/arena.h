@@ -17,6 +17,9 @@ struct Buffer {
 /// The most bytes that are in use at one step: no arena can be smaller.
 int64_t peak_bytes(std::span<const Buffer> buffers);
 
+/// A step at which that many are.
+std::int32_t peak_step(std::span<const Buffer> buffers);
+
 /// Gives each buffer an aligned offset, apart from all that are in use with it. Returns the arena's size.
 int64_t place_buffers(std::span<Buffer> buffers);
 

@@ -43,13 +43,13 @@ class FlowBuilder {
   }
 
   std::span<int64_t> evaluate(std::span<const compile::Slot> slots) {
-    return flow_.numbers.copy(slot_values(slots, request_.slots));
+    return flow_.numbers->copy(slot_values(slots, request_.slots));
   }
 
   TensorId add_tensor(const std::string* name, DType dtype, DimSpan shape) {
     const auto id = static_cast<TensorId>(flow_.tensors.size());
     byte_size(dtype, shape);  // Throws on overflow, so that later arithmetic on this tensor cannot.
-    flow_.tensors.push_back({name, dtype, Place::arena, shape, flow_.numbers.take(shape.size())});
+    flow_.tensors.push_back({name, dtype, Place::arena, shape, flow_.numbers->take(shape.size())});
     flow_.tensors.back().root = id;
     return id;
   }
@@ -171,6 +171,18 @@ class FlowBuilder {
     }
   }
 
+  /// A merge of axes rests on the gap between two runs of `axis`. Below a slice, the tile that stores them
+  /// could be narrower than the tensor, which would close that gap.
+  void keep_adjacent(const FlowTensor& view, int axis) {
+    if (!view.is_sliced) return;
+    FlowTensor& root = flow_.tensors[view.root];
+    const int64_t step = std::abs(view.strides[axis]);
+    for (size_t own = 0; own < root.shape.size(); ++own) {
+      const int64_t span = root.strides[own] * root.shape[own];
+      if (span > step && span <= step * view.shape[axis]) root.padded_axes |= std::uint32_t{1} << own;
+    }
+  }
+
   void add_view(Task task, std::span<View> views) {
     const auto& op = static_cast<const ops::ViewOperator&>(*task.op);
     if (!op.can_view(task.operands)) {
@@ -182,6 +194,15 @@ class FlowBuilder {
     const FlowTensor& input = flow_.tensors[task.inputs[0]];
     output.place = Place::view;
     output.root = input.root;
+    output.is_sliced = input.is_sliced;
+    for (int axis = 0; axis < views[0].rank(); ++axis) {
+      const ops::AxisUse& use = task.map.input(0)[axis];
+      if (use.kind != ops::AxisUse::Kind::reshape) {
+        output.is_sliced |= use.kind != ops::AxisUse::Kind::same && input.shape[axis] > 1;
+      } else if (axis > use.input_begin && input.shape[axis] > 1) {
+        keep_adjacent(input, axis);
+      }
+    }
     output.offset = input.offset +
                     op.view(task.operands, whole_box(output.shape), output.strides) * size_of(output.dtype);
     append(std::move(task));
@@ -201,6 +222,10 @@ class FlowBuilder {
           axis != Layout::kAny ? order_with_innermost(input.rank(), axis) : row_major_order(input.rank());
       task.inputs[index] = reordered(task.inputs[index], order, *task.node);
       views[index] = view_of(task.inputs[index]);
+    }
+    for (const TensorId input : task.inputs) {
+      if (layout.row_major && input != kNone)
+        flow_.tensors[flow_.tensors[input].root].padded_axes = ~std::uint32_t{0};
     }
     task.in_place = layout.in_place;
     map_axes(task);
@@ -287,7 +312,7 @@ class FlowBuilder {
     }
     root.place = Place::output;
     root.port = port;
-    flow_.outputs[port] = {id, whole_box(view.shape)};
+    flow_.outputs[port] = {view.root, whole_box(root.shape)};
     return true;
   }
 

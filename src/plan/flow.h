@@ -40,6 +40,9 @@ struct FlowTensor {
   TaskId producer = kNone;
   TensorId root = kNone;  ///< The tensor whose storage it uses: itself, unless it is a view.
   AxisOrder order;        ///< In the arena: the order of its axes.
+  /// In the arena: a bit for each axis that needs room for its whole length, because a view counts on it.
+  std::uint32_t padded_axes = 0;
+  bool is_sliced = false;  ///< A view that may skip elements of its root.
 };
 
 struct Task {
@@ -58,7 +61,7 @@ struct Task {
 /// Nodes whose outputs are empty are left out.
 struct Flow {
   struct Output {
-    TensorId tensor = kNone;  ///< None if it is not wanted.
+    TensorId tensor = kNone;  ///< What is stored in the port. None if the output is not wanted.
     Box box;                  ///< The part that is wanted.
   };
 
@@ -67,7 +70,8 @@ struct Flow {
   std::vector<TensorId> inputs;  ///< By port.
   std::vector<Output> outputs;   ///< By port.
 
-  Pool<int64_t> numbers;  ///< Shapes, strides and params, which launches go on referring to.
+  /// Shapes, strides and params, which launches go on referring to.
+  std::shared_ptr<Pool<int64_t>> numbers = std::make_shared<Pool<int64_t>>();
   Pool<TensorId> ids;
   Pool<View> views;
 };

@@ -31,6 +31,7 @@ struct Launch {
   int64_t scratch_offset = 0;
   int64_t scratch_stride = 0;
   const ops::Part* part = nullptr;
+  double cycles = 0;  ///< Its weight in the progress of a call.
 };
 
 /// Launches in order, and the arrays that they refer to.
@@ -39,9 +40,19 @@ struct LaunchList {
   Pool<Operand> operands;
   Pool<Interval> intervals;
   Pool<int64_t> strides;
+  Pool<ops::Part> parts;
+
+  void clear() {
+    launches.clear();
+    operands.clear();
+    intervals.clear();
+    strides.clear();
+    parts.clear();
+  }
 
   size_t bytes() const {
-    return launches.capacity() * sizeof(Launch) + operands.bytes() + intervals.bytes() + strides.bytes();
+    return launches.capacity() * sizeof(Launch) + operands.bytes() + intervals.bytes() + strides.bytes() +
+           parts.bytes();
   }
 };
 

@@ -1,70 +1,90 @@
 #include "plan/plan.h"
 
-#include "base/memory.h"
-#include "plan/arena.h"
-#include "plan/regions.h"
-#include "plan/split.h"
+#include "plan/emit.h"
 
 namespace lamina::plan {
+namespace {
 
-Plan make_plan(const compile::Segment& segment, const Request& request, int threads) {
-  Flow flow = make_flow(segment, request);
-  const Boxes boxes = needed_regions(flow);
-  Plan plan;
-  std::vector<Buffer> buffers;
-  std::vector<int> buffer_of(flow.tensors.size(), kNone);
-  std::vector<int> scratch_of;
-  std::vector<const Task*> tasks;
-  for (const Task& task : flow.tasks) {
-    if (task.kernel == nullptr || !boxes.has(task.outputs[0])) continue;
-    const auto step = static_cast<std::int32_t>(tasks.size());
-    tasks.push_back(&task);
-    for (const TensorId id : task.inputs) {
-      if (id != kNone && buffer_of[flow.tensors[id].root] != kNone)
-        buffers[buffer_of[flow.tensors[id].root]].last = step;
-    }
-    for (const TensorId id : task.outputs) {
-      if (id == kNone || flow.tensors[id].place != Place::arena) continue;
-      buffer_of[id] = static_cast<int>(buffers.size());
-      buffers.push_back({byte_size(flow.tensors[id].dtype, flow.tensors[id].shape), step, step});
-    }
-    const ops::Work work = task.kernel->work(task.operands, boxes[task.outputs[0]]);
-    Launch launch{task.kernel, &task.node->label};
-    launch.params = task.operands.params;
-    split_among_threads(task, work, boxes[task.outputs[0]], threads, launch, plan.list.intervals);
-    launch.scratch_stride = round_up(work.scratch_bytes, kAlignment);
-    scratch_of.push_back(static_cast<int>(buffers.size()));
-    buffers.push_back({checked_mul(launch.scratch_stride, launch.piece_count > 1 ? threads : 1), step, step});
-    plan.list.launches.push_back(launch);
-  }
-  plan.arena_bytes = place_buffers(buffers);
+constexpr int64_t kMaxListedTiles = 1024;
 
-  const auto resolve = [&](std::span<const TensorId> ids) {
-    const std::span<Operand> operands = plan.list.operands.take(ids.size());
-    for (size_t index = 0; index < ids.size(); ++index) {
-      if (ids[index] == kNone) continue;
-      const FlowTensor& tensor = flow.tensors[ids[index]];
-      const FlowTensor& root = flow.tensors[tensor.root];
-      Operand& operand =
-          operands[index] = {{nullptr, tensor.dtype, tensor.shape, tensor.strides}, kAbsolute, tensor.offset};
-      if (root.place == Place::input) operand.base = kFirstPort + root.port;
-      if (root.place == Place::output)
-        operand.base = kFirstPort + static_cast<int>(flow.inputs.size()) + root.port;
-      if (buffer_of[tensor.root] != kNone) {
-        operand.base = kArena;
-        operand.offset += buffers[buffer_of[tensor.root]].offset;
-      }
-    }
-    return operands;
-  };
-  for (size_t step = 0; step < tasks.size(); ++step) {
-    Launch& launch = plan.list.launches[step];
-    launch.inputs = resolve(tasks[step]->inputs);
-    launch.outputs = resolve(tasks[step]->outputs);
-    launch.scratch_offset = buffers[scratch_of[step]].offset;
+/// "tensor 'x' (float32 [1, 64, 512, 512], 64.0 MiB), which Softmax 'y' needs whole"
+std::string describe_floor(const Schedule& schedule) {
+  const Sequence& sequence = *schedule.sequence;
+  const Storage& storage = schedule.storage;
+  const Position step = peak_step(storage.buffers);
+  TensorId largest = kNone;
+  int64_t bytes = 0;
+  for (TensorId id = 0; id < std::ssize(storage.tensors); ++id) {
+    if (storage.tensors[id].buffer == kNone) continue;
+    const Buffer& buffer = storage.buffers[storage.tensors[id].buffer];
+    if (buffer.first > step || buffer.last < step || buffer.bytes <= bytes) continue;
+    largest = id;
+    bytes = buffer.bytes;
   }
-  plan.numbers = std::move(flow.numbers);
-  return plan;
+  const int scratch = storage.scratch[step].buffer;
+  if (largest == kNone || (scratch != kNone && storage.buffers[scratch].bytes > bytes)) {
+    const Task& task = sequence.task(step);
+    return text("the scratch space in which {} computes tensor '{}'", task.node->label,
+                *sequence.flow.tensors[task.outputs[0]].name);
+  }
+  const FlowTensor& tensor = sequence.flow.tensors[largest];
+  const Dims& room = storage.tensors[largest].room;
+  const bool is_whole = std::equal(room.begin(), room.end(), tensor.shape.begin());
+  const std::string name = tensor.name->empty()
+                               ? "a tensor inside " + sequence.task(sequence.made_at[largest]).node->label
+                               : text("tensor '{}'", *tensor.name);
+  return text("{} ({} {}), of which {} needs {} at once ({})", name, name_of(tensor.dtype),
+              list_text(tensor.shape), sequence.task(sequence.last_read[largest]).node->label,
+              is_whole ? "all" : list_text(room), bytes_text(bytes));
+}
+
+}  // namespace
+
+Plan::Plan(Schedule schedule, int threads)
+    : arena_bytes_(schedule.storage.arena_bytes),
+      cycles_(schedule.storage.cycles),
+      threads_(threads),
+      numbers_(schedule.sequence->flow.numbers) {
+  if (schedule.storage.launch_count > schedule.sequence->size() + kMaxListedTiles) {
+    schedule_ = std::make_unique<const Schedule>(std::move(schedule));
+    return;
+  }
+  list_.launches.reserve(static_cast<size_t>(schedule.storage.launch_count));
+  emit_launches(*schedule.sequence, schedule.root, schedule.storage, threads, list_, [] {});
+}
+
+size_t Plan::bytes() const {
+  const size_t own = sizeof(Plan) + list_.bytes() + (numbers_ ? numbers_->bytes() : 0);
+  if (!schedule_) return own;
+  const Flow& flow = schedule_->sequence->flow;
+  return own + flow.tasks.size() * sizeof(Task) +
+         flow.tensors.size() * (sizeof(FlowTensor) + sizeof(Storage::Stored));
+}
+
+void Plan::for_each_launch(FunctionRef<void(const Launch&)> visit) const {
+  for (const Launch& launch : list_.launches) visit(launch);
+  if (!schedule_) return;
+  LaunchList list;
+  emit_launches(*schedule_->sequence, schedule_->root, schedule_->storage, threads_, list, [&] {
+    visit(list.launches.back());
+    list.clear();
+  });
+}
+
+BudgetError refusal(const Shortfall& shortfall, std::string_view limit_name, int64_t limit,
+                    int64_t held_bytes) {
+  const int64_t floor = checked_add(shortfall.smallest.storage.arena_bytes, held_bytes);
+  const int64_t comfortable = checked_add(shortfall.comfortable_bytes, held_bytes);
+  std::string message = text("{} of {} is too small at these sizes. The floor is set by {}", limit_name,
+                             bytes_text(limit), describe_floor(shortfall.smallest));
+  if (held_bytes > 0)
+    message += text(", beside {} of tensors that outlive a part of the model whose sizes depend on data",
+                    bytes_text(held_bytes));
+  message += text(". The smallest budget that works is {} bytes ({}), with a predicted slowdown of {:.1f}x",
+                  floor, bytes_text(floor), std::max(shortfall.smallest.slowdown, 1.0));
+  message +=
+      text("; the smallest that costs little time is {} bytes ({})", comfortable, bytes_text(comfortable));
+  return {message, floor};
 }
 
 }  // namespace lamina::plan

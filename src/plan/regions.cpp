@@ -66,6 +66,23 @@ void reshape_ranges(const AxisUse& use, DimSpan output_shape, BoxSpan box, DimSp
   }
 }
 
+/// The axis of an input whose range moves with that of output axis `axis`.
+int moving_axis(std::span<const AxisUse> uses, int axis, BoxSpan box, BoxSpan needed) {
+  const auto first_long = [](BoxSpan ranges, int begin, int end) {
+    while (begin < end && ranges[begin].size() == 1) ++begin;
+    return begin < end ? begin : kNone;
+  };
+  for (size_t index = 0; axis != kNone && index < uses.size(); ++index) {
+    const AxisUse& use = uses[index];
+    if (use.kind != AxisUse::Kind::reshape) {
+      if (use.axis == axis) return static_cast<int>(index);
+    } else if (first_long(box, use.axis, use.axis_end) == axis) {
+      return first_long(needed, use.input_begin, use.input_end);
+    }
+  }
+  return kNone;
+}
+
 }  // namespace
 
 bool input_region(const Task& task, size_t input, BoxSpan box, std::span<Interval> needed) {
@@ -90,6 +107,19 @@ bool input_region(const Task& task, size_t input, BoxSpan box, std::span<Interva
     if (needed[axis].empty()) return false;
   }
   return true;
+}
+
+bool root_region(const Flow& flow, const Task& task, size_t input, BoxSpan box, Box& needed, int* axis) {
+  needed.resize(task.operands.inputs[input].shape.size());
+  if (!input_region(task, input, box, needed)) return false;
+  if (axis != nullptr) *axis = moving_axis(task.map.input(input), *axis, box, needed);
+  return through_views(flow, task.inputs[input], needed, axis);
+}
+
+bool through_views(const Flow& flow, TensorId id, Box& box, int* axis) {
+  const FlowTensor& tensor = flow.tensors[id];
+  return tensor.place != Place::view ||
+         root_region(flow, flow.tasks[tensor.producer], 0, Box(box), box, axis);
 }
 
 Boxes::Boxes(const Flow& flow) : present_(flow.tensors.size()) {
@@ -143,12 +173,13 @@ bool settle_outputs(const Task& task, Boxes& boxes) {
   return true;
 }
 
-void include_inputs(const Task& task, BoxSpan box, Boxes& boxes) {
-  std::array<Interval, kMaxRank> storage;
+void include_inputs(const Flow& flow, const Task& task, BoxSpan box, Boxes& boxes) {
+  Box needed;
   for (size_t index = 0; index < task.inputs.size(); ++index) {
     if (task.inputs[index] == kNone) continue;
-    const std::span<Interval> needed(storage.data(), task.operands.inputs[index].shape.size());
-    if (input_region(task, index, box, needed)) boxes.include(task.inputs[index], needed);
+    const TensorId root = flow.tensors[task.inputs[index]].root;
+    if (flow.tensors[root].place != Place::constant && root_region(flow, task, index, box, needed))
+      boxes.include(root, needed);
   }
 }
 
@@ -158,7 +189,8 @@ Boxes needed_regions(const Flow& flow) {
     if (output.tensor != kNone && !is_empty(output.box)) boxes.include(output.tensor, output.box);
   }
   for (auto task = flow.tasks.rbegin(); task != flow.tasks.rend(); ++task) {
-    if (settle_outputs(*task, boxes)) include_inputs(*task, boxes[task->outputs[0]], boxes);
+    if (task->kernel != nullptr && settle_outputs(*task, boxes))
+      include_inputs(flow, *task, boxes[task->outputs[0]], boxes);
   }
   return boxes;
 }

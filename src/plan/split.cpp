@@ -1,10 +1,15 @@
 #include "plan/split.h"
 
+#include "base/axis_order.h"
+
 namespace lamina::plan {
 namespace {
 
 /// Below this a piece costs more to hand over, with its operands, than to compute.
 constexpr double kMinCyclesAPiece = 8000;
+/// Progress is reported, and a call can be stopped, between pieces.
+constexpr double kMaxCyclesAPiece = 1e8;
+constexpr double kMaxPieces = 1024;
 /// How much longer than the mean the longest piece may be.
 constexpr double kTolerableImbalance = 1.08;
 /// When no axis divides evenly, threads take turns on this many pieces each.
@@ -23,10 +28,10 @@ struct Cut {
   }
 };
 
-SmallVector<Cut> possible_cuts(const Task& task, const ops::Work& work, BoxSpan box) {
+SmallVector<Cut> possible_cuts(const View& output, const ops::AxisMap& map, const ops::Work& work,
+                               BoxSpan box) {
   SmallVector<ops::Work::Split, 4> splits = work.splits;
   if (splits.empty()) {
-    const View& output = task.operands.outputs[0];
     // A cut in the innermost axis keeps to whole cache lines.
     for (const int axis : order_of(output.shape, output.strides))
       splits.push_back({axis, output.strides[axis] == 1 ? 16 : 1});
@@ -35,7 +40,7 @@ SmallVector<Cut> possible_cuts(const Task& task, const ops::Work& work, BoxSpan 
   for (const auto& [axis, grain] : splits) {
     const int64_t first = box[axis].begin / grain;
     const int64_t grains = ceil_div(box[axis].end, grain) - first;
-    if (grains > 1 && !task.map.is_whole(axis)) cuts.push_back({axis, grain, first, grains});
+    if (grains > 1 && !map.is_whole(axis)) cuts.push_back({axis, grain, first, grains});
   }
   return cuts;
 }
@@ -48,8 +53,9 @@ bool is_even(const Cut& cut, Interval range) {
          static_cast<double>(longest * cut.parts) <= kTolerableImbalance * static_cast<double>(range.size());
 }
 
-SmallVector<Cut> choose_cuts(const Task& task, const ops::Work& work, BoxSpan box, int threads) {
-  SmallVector<Cut> cuts = possible_cuts(task, work, box);
+SmallVector<Cut> choose_cuts(const View& output, const ops::AxisMap& map, const ops::Work& work, BoxSpan box,
+                             int threads) {
+  SmallVector<Cut> cuts = possible_cuts(output, map, work, box);
   for (Cut cut : cuts) {
     cut.parts = threads;
     if (is_even(cut, box[cut.axis])) return {cut};
@@ -69,10 +75,12 @@ int useful_threads(const ops::Work& work, int threads) {
   return static_cast<int>(std::clamp(work.cycles / kMinCyclesAPiece, 1.0, static_cast<double>(threads)));
 }
 
-void split_among_threads(const Task& task, const ops::Work& work, BoxSpan box, int threads, Launch& launch,
-                         Pool<Interval>& intervals) {
+void split_among_threads(const View& output, const ops::AxisMap& map, const ops::Work& work, BoxSpan box,
+                         int threads, Launch& launch, Pool<Interval>& intervals) {
   threads = useful_threads(work, threads);
-  const SmallVector<Cut> cuts = threads > 1 ? choose_cuts(task, work, box, threads) : SmallVector<Cut>();
+  threads *= static_cast<int>(std::clamp(work.cycles / kMaxCyclesAPiece / threads, 1.0, kMaxPieces));
+  const SmallVector<Cut> cuts =
+      threads > 1 ? choose_cuts(output, map, work, box, threads) : SmallVector<Cut>();
   launch.piece_count = 1;
   for (const Cut& cut : cuts) launch.piece_count *= cut.parts;
   const std::span<Interval> pieces = intervals.take(launch.piece_count * box.size());

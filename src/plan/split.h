@@ -1,6 +1,5 @@
 #pragma once
 
-#include "plan/flow.h"
 #include "plan/launch.h"
 
 namespace lamina::plan {
@@ -9,7 +8,7 @@ namespace lamina::plan {
 int useful_threads(const ops::Work& work, int threads);
 
 /// Cuts a box into the pieces of a launch, along the axes that the kernel prefers and its map allows.
-void split_among_threads(const Task& task, const ops::Work& work, BoxSpan box, int threads, Launch& launch,
-                         Pool<Interval>& intervals);
+void split_among_threads(const View& output, const ops::AxisMap& map, const ops::Work& work, BoxSpan box,
+                         int threads, Launch& launch, Pool<Interval>& intervals);
 
 }  // namespace lamina::plan

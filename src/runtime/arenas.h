@@ -19,7 +19,8 @@ class Arenas {
 
   class Lease {
    public:
-    Lease(Arenas& arenas, std::int64_t bytes);
+    /// A kept arena that is larger than `most` is given back to the system.
+    Lease(Arenas& arenas, std::int64_t bytes, std::int64_t most);
     ~Lease();
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
@@ -31,8 +32,12 @@ class Arenas {
     Block block_;
   };
 
+  std::int64_t idle_bytes() const;
+  /// Frees the arenas that no call is using.
+  void trim();
+
  private:
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::vector<Block> idle_;
 };
 

@@ -53,10 +53,10 @@ Callee::Callee(compile::Subgraph subgraph, Engine& engine)
   }
 }
 
-std::vector<Data> Callee::call(std::span<const Data> arguments) {
+std::vector<Data> Callee::call(std::span<const Data> arguments, const CallState& state) {
   if (!subgraph_.failure.empty())
     fail<InputError>("these inputs lead to a subgraph that cannot run: {}", subgraph_.failure);
-  return (only_ ? only_ : variant_for(arguments))->run(arguments);
+  return (only_ ? only_ : variant_for(arguments))->run(arguments, {}, state);
 }
 
 std::shared_ptr<const Executable> Callee::variant_for(std::span<const Data> arguments) {

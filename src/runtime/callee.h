@@ -9,7 +9,7 @@ class Callee {
  public:
   Callee(compile::Subgraph subgraph, Engine& engine);
 
-  std::vector<Data> call(std::span<const Data> arguments);
+  std::vector<Data> call(std::span<const Data> arguments, const CallState& state);
 
  private:
   std::shared_ptr<const Executable> variant_for(std::span<const Data> arguments);

@@ -10,12 +10,19 @@ namespace lamina::runtime {
 
 /// What a model and all of its subgraphs share.
 struct Engine {
-  Engine(int threads, int64_t cache_capacity) : pool(ThreadPool::shared(threads)), cache(cache_capacity) {}
+  Engine(int threads, const Options& options)
+      : pool(ThreadPool::shared(threads)),
+        cache(options.cache_capacity),
+        budget(options.memory_budget),
+        deterministic(options.deterministic),
+        reads_weights(options.loads_weights) {}
 
   std::shared_ptr<ThreadPool> pool;
   LaunchCache cache;
   Arenas arenas;
-  bool deterministic = false;
+  const std::optional<int64_t> budget;
+  const bool deterministic;
+  const bool reads_weights;
   /// Numbers the executables in cache keys. An address could be reused.
   std::atomic<int64_t> executables = 0;
 };

@@ -1,9 +1,11 @@
 #include "runtime/executable.h"
 
+#include <numeric>
+
 #include "kernels/copy.h"
 #include "plan/regions.h"
+#include "runtime/budget.h"
 #include "runtime/callee.h"
-#include "runtime/executor.h"
 #include "runtime/inputs.h"
 
 namespace lamina::runtime {
@@ -30,33 +32,49 @@ Data row_major(const Data& data) {
   return data;
 }
 
-Tensor crop(const Tensor& tensor, BoxSpan box) {
-  const int64_t offset = is_empty(box) ? 0 : view_of(tensor).offset_of(box) * size_of(tensor.dtype());
-  const Tensor part = Tensor::borrow(tensor.dtype(), to_vector(extents(box)),
-                                     tensor.data<std::byte>() + offset, tensor.strides());
-  Tensor copy(part.dtype(), part.shape());
-  kernels::copy_box(view_of(part), view_of(copy), whole_box(part.shape()));
-  return copy;
+int64_t bytes_of(const Data& data) {
+  int64_t bytes = byte_size(data.tensor);
+  for (size_t item = 0; data.sequence && item < data.sequence->size(); ++item)
+    bytes += byte_size((*data.sequence)[item]);
+  return bytes;
+}
+
+Dims port_shape(const Segment& segment, const Segment::Port& port, DimSpan slots) {
+  return plan::slot_values(segment.values[port.value].dims, slots);
+}
+
+void add_wish(Key& key, const OutputWish& wish) {
+  key.add(!wish.wanted ? -2 : wish.region ? std::ssize(*wish.region) : -1);
+  for (size_t axis = 0; wish.wanted && wish.region && axis < wish.region->size(); ++axis) {
+    key.add((*wish.region)[axis].begin);
+    key.add((*wish.region)[axis].end);
+  }
+  key.add(wish.target ? 1 : 0);
+  key.add_list(wish.target.strides());
 }
 
 class Callees final : public ops::Subgraphs {
  public:
-  explicit Callees(std::span<const std::unique_ptr<Callee>> callees) : callees_(callees) {}
+  Callees(std::span<const std::unique_ptr<Callee>> callees, const CallState& state)
+      : callees_(callees), state_(state) {}
 
   std::vector<Data> call(size_t index, std::span<const Data> arguments) override {
-    std::vector<Data> results = callees_[index]->call(arguments);
+    if (state_.progress != nullptr) (*state_.progress)(0);  // Even a loop with an empty body can be stopped.
+    std::vector<Data> results = callees_[index]->call(arguments, state_);
     for (Data& result : results) result = row_major(result);
     return results;
   }
 
  private:
   std::span<const std::unique_ptr<Callee>> callees_;
+  const CallState& state_;
 };
 
 }  // namespace
 
 struct Executable::Prepared {
   plan::Plan plan;
+  int64_t held_bytes = 0;
   Dims dynamic_params;
   std::vector<std::optional<std::vector<int64_t>>> output_shapes;  ///< By port; none if it is not wanted.
 };
@@ -65,18 +83,22 @@ struct Executable::Frame {
   std::vector<Data> registers;
   std::vector<int64_t> symbols;
   std::span<const OutputWish> wishes;  ///< Only if the plan takes care of them.
+  const CallState& state;
 };
 
-Executable::Executable(Graph graph, compile::DimBounds bounds, Engine& engine, Role role, bool cautious)
+Executable::Executable(Graph graph, compile::DimBounds bounds, Engine& engine, Role role, int flavor)
     : engine_(engine),
       role_(role),
+      flavor_(flavor),
       id_(engine.executables++),
       program_(compile::compile(graph, bounds,
                                 {.pool = engine.pool.get(),
                                  .deterministic = engine.deterministic,
-                                 .cautious = cautious,
+                                 .reads_weights = engine.reads_weights,
+                                 .cautious = (flavor & kCautious) != 0,
+                                 .frugal = (flavor & kFrugal) != 0,
                                  .detaches_outputs = role == Role::model})) {
-  if (!program_.assumptions.empty()) {
+  if (!program_.assumptions.empty() || program_.has_frugal_form) {
     source_ = std::move(graph);
     bounds_ = std::move(bounds);
   }
@@ -91,10 +113,46 @@ Executable::Executable(Graph graph, compile::DimBounds bounds, Engine& engine, R
 
 Executable::~Executable() = default;
 
-const Executable& Executable::cautious() const {
-  const std::lock_guard lock(cautious_mutex_);
-  if (!cautious_) cautious_ = std::make_unique<Executable>(source_, bounds_, engine_, role_, true);
-  return *cautious_;
+const Executable& Executable::with(Flavor flavor) const {
+  const std::lock_guard lock(flavors_mutex_);
+  std::unique_ptr<Executable>& other = flavors_[flavor];
+  if (!other) other = std::make_unique<Executable>(source_, bounds_, engine_, role_, flavor_ | flavor);
+  return *other;
+}
+
+/// Calls `attempt(*this)`. If the budget refuses that, tries the frugal flavor; if it refuses both, reports
+/// the lower floor.
+template <class Attempt>
+auto Executable::or_frugally(const Attempt& attempt) const {
+  try {
+    return attempt(*this);
+  } catch (const BudgetError& usual) {
+    if (!program_.has_frugal_form) throw;
+    try {
+      return attempt(with(kFrugal));
+    } catch (const BudgetError& frugal) {
+      if (frugal.minimum_bytes() < usual.minimum_bytes()) throw;
+    }
+    throw;
+  }
+}
+
+bool Executable::is_working_memory(compile::Register where, const CallState& state) const {
+  const auto is_output = [&](const compile::Program::Output& output) { return output.where == where; };
+  return where >= std::ssize(program_.signature.inputs) &&
+         !(state.outputs_are_final &&
+           std::any_of(program_.outputs.begin(), program_.outputs.end(), is_output)) &&
+         std::none_of(program_.constants.begin(), program_.constants.end(),
+                      [&](const auto& constant) { return constant.first == where; });
+}
+
+int64_t Executable::held_bytes(const Frame& frame) const {
+  int64_t bytes = frame.state.held_bytes;
+  for (compile::Register where = 0; engine_.budget && where < program_.register_count; ++where) {
+    if (!frame.registers[where].empty() && is_working_memory(where, frame.state))
+      bytes += bytes_of(frame.registers[where]);
+  }
+  return bytes;
 }
 
 bool Executable::plans_wishes() const {
@@ -119,9 +177,13 @@ std::vector<plan::OutputRequest> Executable::requests_for(DimSpan slots,
   // A model of one segment has one output port for each of its outputs, in order.
   for (size_t port = 0; port < wishes.size(); ++port) {
     requests[port].wanted = wishes[port].wanted;
-    if (!wishes[port].region) continue;
-    const Dims shape = plan::slot_values(segment.values[segment.outputs[port].value].dims, slots);
-    requests[port].region = resolve_region(program_.outputs[port].name, *wishes[port].region, shape);
+    requests[port].strides = Dims(DimSpan(wishes[port].target.strides()));
+    const std::string& name = program_.outputs[port].name;
+    Dims shape = port_shape(segment, segment.outputs[port], slots);
+    if (wishes[port].region)
+      shape = extents(requests[port].region.emplace(resolve_region(name, *wishes[port].region, shape)));
+    if (wishes[port].target)
+      check_target(name, wishes[port].target, segment.values[segment.outputs[port].value].dtype, shape);
   }
   return requests;
 }
@@ -138,11 +200,10 @@ std::shared_ptr<const Executable::Prepared> Executable::prepare(size_t index, co
     key.add_list(frame.registers[port.where].tensor.shape());
     key.add_list(frame.registers[port.where].tensor.strides());
   }
-  for (const OutputWish& wish : frame.wishes) {
-    key.add(!wish.wanted ? -2 : wish.region ? std::ssize(*wish.region) : -1);
-    if (!wish.wanted || !wish.region) continue;
-    for (const Slice& slice : *wish.region) key.add_list(Dims{slice.begin, slice.end});
-  }
+  for (const OutputWish& wish : frame.wishes) add_wish(key, wish);
+  const int64_t held = held_bytes(frame);
+  key.add(held);
+  key.add(frame.state.outputs_are_final ? 1 : 0);
   if (const std::shared_ptr<const void> hit = engine_.cache.find(key))
     return std::static_pointer_cast<const Prepared>(hit);
 
@@ -158,32 +219,51 @@ std::shared_ptr<const Executable::Prepared> Executable::prepare(size_t index, co
   }
   const std::vector<plan::OutputRequest> requests = requests_for(*slots, frame.wishes);
   auto prepared = std::make_shared<Prepared>();
-  prepared->plan = plan::make_plan(segment, {*slots, strides, requests}, engine_.pool->threads());
+  prepared->held_bytes = held;
+  int64_t output_bytes = 0;
   for (size_t port = 0; port < segment.outputs.size(); ++port) {
     auto& shape = prepared->output_shapes.emplace_back();
-    if (requests.empty() || (requests[port].wanted && !requests[port].region)) {
-      shape = to_vector(plan::slot_values(segment.values[segment.outputs[port].value].dims, *slots));
-    } else if (requests[port].wanted) {
-      shape = to_vector(extents(*requests[port].region));
-    }
+    if (!requests.empty() && !requests[port].wanted) continue;
+    const bool is_part = !requests.empty() && requests[port].region;
+    shape = to_vector(is_part ? extents(*requests[port].region)
+                              : port_shape(segment, segment.outputs[port], *slots));
+    const int64_t bytes = byte_size(segment.values[segment.outputs[port].value].dtype, *shape);
+    if (requests.empty() || !frame.wishes[port].target) output_bytes = checked_add(output_bytes, bytes);
+    if (is_working_memory(segment.outputs[port].where, frame.state))
+      prepared->held_bytes = checked_add(prepared->held_bytes, bytes);
   }
+  prepared->plan = plan::Plan(schedule_within_budget(segment, {*slots, strides, requests}, engine_,
+                                                     prepared->held_bytes, output_bytes),
+                              engine_.pool->threads());
   if (stage.dynamic) prepared->dynamic_params = plan::slot_values(stage.dynamic->params, *slots);
   engine_.cache.insert(key, prepared, prepared->plan.bytes());
   return prepared;
 }
 
-void Executable::run_segment(const Segment& segment, const Prepared& prepared, Frame& frame) const {
-  const Arenas::Lease arena(engine_.arenas, prepared.plan.arena_bytes);
+void Executable::run_segment(size_t stage, const Prepared& prepared, Frame& frame) const {
+  const Segment& segment = program_.stages[stage].segment;
+  const Arenas::Lease arena(engine_.arenas, prepared.plan.arena_bytes(),
+                            engine_.budget ? *engine_.budget - prepared.held_bytes : INT64_MAX);
   SmallVector<std::byte*, 32> bases{nullptr, arena.data()};
   for (const Segment::Port& port : segment.inputs)
     bases.push_back(frame.registers[port.where].tensor.data<std::byte>());
   for (size_t port = 0; port < segment.outputs.size(); ++port) {
     Tensor& tensor = frame.registers[segment.outputs[port].where].tensor;
-    if (const auto& shape = prepared.output_shapes[port])
-      tensor = Tensor(segment.values[segment.outputs[port].value].dtype, *shape);
+    const DType dtype = segment.values[segment.outputs[port].value].dtype;
+    if (!frame.wishes.empty() && frame.wishes[port].target) {
+      tensor = frame.wishes[port].target;
+      check_target(program_.outputs[port].name, tensor, dtype, *prepared.output_shapes[port]);
+    } else if (prepared.output_shapes[port]) {
+      tensor = Tensor(dtype, *prepared.output_shapes[port]);
+    }
     bases.push_back(tensor.data<std::byte>());
   }
-  execute(prepared.plan, bases, *engine_.pool);
+  const auto report = [&](double done) {
+    (*frame.state.progress)((static_cast<double>(stage) + done) /
+                            static_cast<double>(program_.stages.size()));
+  };
+  const Progress progress = report;
+  execute(prepared.plan, bases, *engine_.pool, frame.state.progress != nullptr ? &progress : nullptr);
 }
 
 void Executable::run_dynamic(size_t stage, DimSpan params, Frame& frame) const {
@@ -193,7 +273,17 @@ void Executable::run_dynamic(size_t stage, DimSpan params, Frame& frame) const {
   for (const compile::Register where : node.inputs)
     inputs.push_back(where == kNoRegister ? Data() : row_major(frame.registers[where]));
   std::vector<Data> outputs(node.outputs.size());
-  Callees callees(callees_[stage]);
+  // How much of a dynamic node's work is done cannot be told.
+  const auto report = [&](double /*done*/) {
+    (*frame.state.progress)(static_cast<double>(stage + 1) / static_cast<double>(program_.stages.size() + 1));
+  };
+  const Progress progress = report;
+  const auto is_working = [&](compile::Register where) {
+    return where != kNoRegister && is_working_memory(where, frame.state);
+  };
+  const CallState state{held_bytes(frame), std::none_of(node.outputs.begin(), node.outputs.end(), is_working),
+                        frame.state.progress != nullptr ? &progress : nullptr};
+  Callees callees(callees_[stage], state);
   try {
     node.op->run({inputs, outputs, params, callees});
   } catch (const Error&) {
@@ -205,9 +295,17 @@ void Executable::run_dynamic(size_t stage, DimSpan params, Frame& frame) const {
   }
 }
 
-std::vector<Data> Executable::run(std::span<const Data> inputs, std::span<const OutputWish> wishes) const {
+std::vector<Data> Executable::run(std::span<const Data> inputs, std::span<const OutputWish> wishes,
+                                  const CallState& state) const {
+  return or_frugally([&](const Executable& flavor) { return flavor.run_stages(inputs, wishes, state); });
+}
+
+std::vector<Data> Executable::run_stages(std::span<const Data> inputs, std::span<const OutputWish> wishes,
+                                         const CallState& state) const {
   Frame frame{{inputs.begin(), inputs.end()},
-              std::vector<int64_t>(program_.symbols->size(), sym::Tape::kInvalid)};
+              std::vector<int64_t>(program_.symbols->size(), sym::Tape::kInvalid),
+              {},
+              state};
   if (plans_wishes()) frame.wishes = wishes;
   for (size_t index = 0; index < inputs.size(); ++index) {
     bind_input(program_, index, inputs[index], frame.symbols);
@@ -222,8 +320,8 @@ std::vector<Data> Executable::run(std::span<const Data> inputs, std::span<const 
       frame.symbols[binding.symbol] = read_symbol(binding, frame.registers[binding.where]);
     }
     const std::shared_ptr<const Prepared> prepared = prepare(index, frame);
-    if (!prepared) return cautious().run(inputs, wishes);
-    run_segment(stage.segment, *prepared, frame);
+    if (!prepared) return with(kCautious).run(inputs, wishes, state);
+    run_segment(index, *prepared, frame);
     if (stage.dynamic) run_dynamic(index, prepared->dynamic_params, frame);
     for (const compile::Register where : stage.released) frame.registers[where] = {};
   }
@@ -232,12 +330,8 @@ std::vector<Data> Executable::run(std::span<const Data> inputs, std::span<const 
   for (size_t index = 0; index < results.size(); ++index) {
     if (!wishes.empty() && !wishes[index].wanted) continue;
     results[index] = frame.registers[program_.outputs[index].where];
-    if (wishes.empty() || !wishes[index].region || plans_wishes()) continue;
-    const Tensor& whole = results[index].tensor;
-    if (!whole)
-      fail<InputError>("output '{}' is not a tensor, so it has no regions", program_.outputs[index].name);
-    results[index].tensor =
-        crop(whole, resolve_region(program_.outputs[index].name, *wishes[index].region, whole.shape()));
+    if (!wishes.empty() && !plans_wishes())
+      results[index] = grant(program_.outputs[index].name, results[index], wishes[index]);
   }
   return results;
 }
@@ -259,7 +353,7 @@ std::vector<Box> Executable::input_regions(std::vector<int64_t> symbols,
 
   symbols.resize(program_.symbols->size(), sym::Tape::kInvalid);
   const std::optional<std::vector<int64_t>> slots = evaluate(0, symbols);
-  if (!slots) return cautious().input_regions(symbols, wishes);
+  if (!slots) return with(kCautious).input_regions(symbols, wishes);
   const Segment& segment = program_.stages[0].segment;
   const plan::Flow flow = plan::make_flow(segment, {*slots, {}, requests_for(*slots, wishes)});
   const plan::Boxes boxes = plan::needed_regions(flow);
@@ -269,19 +363,37 @@ std::vector<Box> Executable::input_regions(std::vector<int64_t> symbols,
   return regions;
 }
 
-Box resolve_region(const std::string& name, std::span<const Slice> slices, DimSpan shape) {
-  if (slices.size() > shape.size()) {
-    fail<InputError>("the region of '{}' has {} axes, but its shape is {}", name, slices.size(),
-                     list_text(shape));
+plan::Forecast Executable::forecast(std::vector<int64_t> symbols, std::span<const OutputWish> wishes) const {
+  return or_frugally([&](const Executable& flavor) { return flavor.forecast_stages(symbols, wishes); });
+}
+
+plan::Forecast Executable::forecast_stages(std::vector<int64_t> symbols,
+                                           std::span<const OutputWish> wishes) const {
+  symbols.resize(program_.symbols->size(), sym::Tape::kInvalid);
+  plan::Forecast result{&program_, symbols};
+  std::vector<int64_t> held(program_.register_count);
+  for (size_t index = 0; index < program_.stages.size(); ++index) {
+    const Stage& stage = program_.stages[index];
+    result.is_complete = result.is_complete && stage.symbols.empty() && !stage.dynamic;
+    if (!stage.symbols.empty()) break;
+    const std::optional<std::vector<int64_t>> slots = evaluate(index, symbols);
+    if (!slots) return with(kCautious).forecast(symbols, wishes);
+    for (const std::span<const Segment::Port> ports :
+         {std::span(stage.segment.inputs), std::span(stage.segment.outputs)}) {
+      for (const Segment::Port& port : ports) {
+        if (is_working_memory(port.where, {}))
+          held[port.where] =
+              byte_size(stage.segment.values[port.value].dtype, port_shape(stage.segment, port, *slots));
+      }
+    }
+    const int64_t total = std::accumulate(held.begin(), held.end(), int64_t{0}, checked_add);
+    const std::vector<plan::OutputRequest> requests =
+        requests_for(*slots, plans_wishes() ? wishes : wishes.first(0));
+    result.parts.push_back(
+        {&stage, schedule_within_budget(stage.segment, {*slots, {}, requests}, engine_, total, 0), total});
+    for (const compile::Register where : stage.released) held[where] = 0;
   }
-  Box box = whole_box(shape);
-  for (size_t axis = 0; axis < slices.size(); ++axis) {
-    const auto place = [&](int64_t end) {
-      return std::clamp<int64_t>(end < 0 ? end + shape[axis] : end, 0, shape[axis]);
-    };
-    box[axis] = {place(slices[axis].begin), std::max(place(slices[axis].begin), place(slices[axis].end))};
-  }
-  return box;
+  return result;
 }
 
 }  // namespace lamina::runtime

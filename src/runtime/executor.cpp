@@ -5,13 +5,18 @@
 namespace lamina::runtime {
 namespace {
 
+/// A launch of more cycles reports its progress as it goes.
+constexpr double kLongLaunch = 5e8;
+
 /// An origin may lie outside its storage, so the sum is formed as a number.
 std::byte* offset_from(std::byte* base, int64_t offset) {
   return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(base) +
                                       offset);  // NOLINT(*-int-to-ptr)
 }
 
-void run_launch(const plan::Launch& launch, std::span<std::byte* const> bases, ThreadPool& pool) {
+/// Runs the pieces from `first` to `end`.
+void run_launch(const plan::Launch& launch, int64_t first, int64_t end, std::span<std::byte* const> bases,
+                ThreadPool& pool) try {
   SmallVector<View, 16> views;
   for (const std::span<const plan::Operand> operands : {launch.inputs, launch.outputs}) {
     for (const plan::Operand& operand : operands) {
@@ -26,25 +31,33 @@ void run_launch(const plan::Launch& launch, std::span<std::byte* const> bases, T
   const auto run_piece = [&](int64_t piece, int worker) {
     std::byte* scratch =
         offset_from(bases[plan::kArena], launch.scratch_offset + worker * launch.scratch_stride);
-    launch.kernel->run({operands, launch.pieces.subspan(piece * rank, rank), scratch, launch.part});
+    launch.kernel->run({operands, launch.pieces.subspan((first + piece) * rank, rank), scratch, launch.part});
   };
   if (launch.piece_count == 1) {
     run_piece(0, 0);
   } else {
-    pool.run(launch.piece_count, run_piece);
+    pool.run(end - first, run_piece);
   }
+} catch (const Error&) {
+  rethrow_with_context(*launch.label);
 }
 
 }  // namespace
 
-void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool) {
-  for (const plan::Launch& launch : plan.list.launches) {
-    try {
-      run_launch(launch, bases, pool);
-    } catch (const Error&) {
-      rethrow_with_context(*launch.label);
+void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool,
+             const Progress* progress) {
+  double done = 0;
+  plan.for_each_launch([&](const plan::Launch& launch) {
+    const int64_t wave =
+        progress != nullptr && launch.cycles > kLongLaunch ? pool.threads() : launch.piece_count;
+    for (int64_t first = 0; first < launch.piece_count; first += wave) {
+      const int64_t end = std::min(first + wave, launch.piece_count);
+      run_launch(launch, first, end, bases, pool);
+      if (progress == nullptr) continue;
+      done += launch.cycles * static_cast<double>(end - first) / static_cast<double>(launch.piece_count);
+      (*progress)(std::min(done / std::max(plan.cycles(), 1.0), 1.0));
     }
-  }
+  });
 }
 
 }  // namespace lamina::runtime

@@ -38,6 +38,13 @@ void LaunchCache::insert(const Key& key, std::shared_ptr<const void> value, size
   info_.entries = std::ssize(entries_);
 }
 
+void LaunchCache::clear() {
+  const std::lock_guard lock(mutex_);
+  index_.clear();
+  entries_.clear();
+  info_.entries = info_.bytes = 0;
+}
+
 CacheInfo LaunchCache::info() const {
   const std::lock_guard lock(mutex_);
   return info_;

@@ -36,6 +36,7 @@ class LaunchCache {
   /// Null on a miss. A hit compares the whole key, and allocates nothing.
   std::shared_ptr<const void> find(const Key& key);
   void insert(const Key& key, std::shared_ptr<const void> value, size_t bytes);
+  void clear();
   CacheInfo info() const;
 
  private:

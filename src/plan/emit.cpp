@@ -1,0 +1,157 @@
+#include "plan/emit.h"
+
+#include "ops/control/internal.h"
+#include "plan/split.h"
+#include "plan/walker.h"
+
+namespace lamina::plan {
+namespace {
+
+class Emitter final : public Walker::Visitor {
+ public:
+  Emitter(const Sequence& sequence, const Storage& storage, int threads, LaunchList& list,
+          FunctionRef<void()> added)
+      : sequence_(sequence),
+        flow_(sequence.flow),
+        storage_(storage),
+        threads_(threads),
+        list_(list),
+        added_(added),
+        held_(flow_) {}
+
+  void hold(TensorId id, BoxSpan box, const Box* kept) override {
+    const Storage::Stored& stored = storage_.tensors[id];
+    if (stored.owner != id || (kept != nullptr && contains(held_[id], box))) return;
+    Box room = kept != nullptr ? Box(held_[id]) : Box(box);
+    int shifted = kNone;
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+      if (kept != nullptr && box[axis].end <= room[axis].end) continue;
+      LAMINA_ASSERT(box[axis].size() <= stored.room[axis] && (kept == nullptr || shifted == kNone));
+      room[axis] = {box[axis].begin, box[axis].begin + stored.room[axis]};
+      shifted = static_cast<int>(axis);
+    }
+    if (kept != nullptr) move_rows(id, *kept, shifted, room[shifted].begin - held_[id][shifted].begin);
+    held_.set(id, room);
+  }
+
+  void launch(Position position, BoxSpan box, const ops::Part* part) override {
+    const Task& task = sequence_.task(position);
+    Launch launch{task.kernel, &task.node->label};
+    const std::span<Operand> inputs = list_.operands.take(task.inputs.size());
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      if (task.inputs[index] != kNone) inputs[index] = input_operand(task, index, box, part);
+    }
+    const std::span<Operand> outputs = list_.operands.take(task.outputs.size());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (task.outputs[index] != kNone) outputs[index] = stored_operand(task.outputs[index]);
+    }
+    launch.inputs = inputs;
+    launch.outputs = outputs;
+    launch.params = task.operands.params;
+    if (const Storage::Scratch& scratch = storage_.scratch[position]; scratch.buffer != kNone) {
+      launch.scratch_offset = storage_.buffers[scratch.buffer].offset;
+      launch.scratch_stride = scratch.stride;
+    }
+    if (part != nullptr) {
+      const ops::Part copy{list_.intervals.copy(part->box), part->seen, part->last};
+      launch.part = list_.parts.copy({&copy, 1}).data();
+    }
+    const ops::Work work = work_of(task, box, part);
+    launch.cycles = work.cycles;
+    add(launch, task.map, work, box);
+  }
+
+ private:
+  void add(Launch launch, const ops::AxisMap& map, const ops::Work& work, BoxSpan box) {
+    split_among_threads(launch.outputs[0].view, map, work, box, threads_, launch, list_.intervals);
+    list_.launches.push_back(launch);
+    added_();
+  }
+
+  /// Whether a tensor's storage has the strides that the flow gave it.
+  bool is_stored_whole(TensorId id) const {
+    const Storage::Stored& stored = storage_.tensors[id];
+    return stored.buffer == kNone ||
+           std::equal(stored.room.begin(), stored.room.end(), flow_.tensors[id].shape.begin());
+  }
+
+  Operand stored_operand(TensorId id) {
+    const FlowTensor& tensor = flow_.tensors[id];
+    Operand operand{{nullptr, tensor.dtype, tensor.shape, tensor.strides}, kAbsolute, tensor.offset};
+    if (tensor.place == Place::input) operand.base = kFirstPort + tensor.port;
+    if (tensor.place == Place::output)
+      operand.base = kFirstPort + static_cast<int>(flow_.inputs.size()) + tensor.port;
+    const Storage::Stored& stored = storage_.tensors[id];
+    // A tensor that no tile has needed yet is not read.
+    if (stored.buffer == kNone || !held_.has(stored.owner)) return operand;
+    if (!is_stored_whole(id)) {
+      const std::span<int64_t> strides = list_.strides.take(tensor.shape.size());
+      dense_strides(stored.room, tensor.order, strides);
+      operand.view.strides = strides;
+    }
+    operand.base = kArena;
+    operand.offset = storage_.buffers[stored.buffer].offset -
+                     operand.view.offset_of(held_[stored.owner]) * size_of(tensor.dtype);
+    return operand;
+  }
+
+  /// For a view whose strides are those of the whole tensors.
+  Operand whole_view(TensorId id) {
+    const FlowTensor& view = flow_.tensors[id];
+    Operand operand = stored_operand(view.root);
+    operand.view = {nullptr, view.dtype, view.shape, view.strides};
+    operand.offset += view.offset - flow_.tensors[view.root].offset;
+    return operand;
+  }
+
+  Operand input_operand(const Task& task, size_t index, BoxSpan box, const ops::Part* part = nullptr) {
+    const TensorId id = task.inputs[index];
+    const FlowTensor& tensor = flow_.tensors[id];
+    if (tensor.place != Place::view) return stored_operand(id);
+    Box needed(tensor.shape.size());
+    if (is_stored_whole(tensor.root) || !input_region(task, index, box, needed)) return whole_view(id);
+    if (part != nullptr) needed = Box(part->box);
+
+    const Task& viewer = flow_.tasks[tensor.producer];
+    Operand operand = input_operand(viewer, 0, needed);
+    const std::span<int64_t> strides = list_.strides.take(tensor.shape.size());
+    const ops::Operands operands{{&operand.view, 1}, viewer.operands.outputs, viewer.operands.params};
+    operand.offset += static_cast<const ops::ViewOperator*>(viewer.op)->view(operands, needed, strides) *
+                      size_of(tensor.dtype);
+    operand.view = {nullptr, tensor.dtype, tensor.shape, strides};
+    return operand;
+  }
+
+  /// Moves kept rows towards the start of their storage, in runs short enough not to overlap.
+  void move_rows(TensorId id, Box kept, int axis, int64_t shift) {
+    LAMINA_ASSERT(shift > 0);
+    const Interval all = kept[axis];
+    for (int64_t begin = all.begin; begin < all.end; begin += shift) {
+      kept[axis] = {begin, std::min(begin + shift, all.end)};
+      const std::span<Operand> operands = list_.operands.take(2);
+      operands[0] = operands[1] = stored_operand(id);
+      operands[1].offset -= shift * operands[1].view.strides[axis] * size_of(operands[1].view.dtype);
+      const Launch launch{&ops::copy_operator(), &sequence_.task(sequence_.made_at[id]).node->label,
+                          operands.first(1), operands.last(1)};
+      add(launch, ops::AxisMap(), launch.kernel->work({}, kept), kept);
+    }
+  }
+
+  const Sequence& sequence_;
+  const Flow& flow_;
+  const Storage& storage_;
+  int threads_;
+  LaunchList& list_;
+  FunctionRef<void()> added_;
+  Boxes held_;  ///< The box that each buffer stands for at present.
+};
+
+}  // namespace
+
+void emit_launches(const Sequence& sequence, const Group& root, const Storage& storage, int threads,
+                   LaunchList& list, FunctionRef<void()> added) {
+  Emitter emitter(sequence, storage, threads, list, added);
+  Walker(sequence, root, emitter).walk();
+}
+
+}  // namespace lamina::plan

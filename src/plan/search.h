@@ -1,0 +1,64 @@
+#pragma once
+
+#include "plan/schedule.h"
+
+namespace lamina::plan {
+
+/// Finds the quickest way to cut a sequence into groups that fit in some memory.
+///
+/// For each position where a group could end, and each tiling of it, one typical tile is walked backwards.
+/// That prices the groups that begin at every earlier position in one pass. Choosing among them is then a
+/// shortest path, which is cheap to repeat for other budgets. Sizes are estimates; `lay_out` has the last
+/// word.
+class Search {
+ public:
+  struct Solution {
+    std::vector<Group> groups;
+    double cycles = 0;
+    int64_t bytes = 0;
+  };
+
+  /// `boxes` is what is needed of each tensor. At first, the only choice is not to tile.
+  Search(const Sequence& sequence, Boxes boxes, int threads);
+
+  double untiled_cycles() const { return cycles_before_.back(); }
+  double flops() const { return flops_; }
+  /// About how long `explore` takes.
+  double exploring_cycles() const;
+
+  /// Prices the groups that fit in `bytes`, and lose at most `excess_cycles` against not tiling.
+  void explore(int64_t bytes, double excess_cycles, bool splits_reductions);
+
+  std::optional<Solution> solve(int64_t bytes) const;
+  /// The fewest bytes for which `solve` has an answer.
+  int64_t floor() const;
+
+ private:
+  class Pricer;
+  struct Option {
+    Position begin;
+    std::int32_t tiling;  ///< kNone: run each kernel whole.
+    int64_t bytes;
+    double cycles;
+  };
+
+  void price_untiled();
+  void choose_cuts();
+  bool is_far(TensorId id) const;
+
+  const Sequence& sequence_;
+  Boxes boxes_;
+  int threads_;
+  double flops_ = 0;
+  std::vector<int64_t> stored_bytes_;  ///< By tensor.
+  // By position.
+  std::vector<int64_t> bytes_across_;  ///< Made before it, and read at or after it.
+  std::vector<int64_t> untiled_bytes_;
+  std::vector<double> cycles_before_;
+  std::vector<bool> is_cut_;
+  std::vector<std::vector<Option>> options_;  ///< Of the groups that end there.
+
+  std::vector<Group> tilings_;
+};
+
+}  // namespace lamina::plan

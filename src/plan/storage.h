@@ -1,0 +1,35 @@
+#pragma once
+
+#include "plan/arena.h"
+#include "plan/schedule.h"
+
+namespace lamina::plan {
+
+/// Where in the arena everything of a schedule lies, found by walking all of its tiles.
+struct Storage {
+  struct Stored {
+    TensorId owner = kNone;  ///< Whose storage it uses: its own, unless it overwrites an input.
+    int buffer = kNone;
+    Dims room;  ///< The extents that its storage has room for.
+  };
+  struct Scratch {
+    int buffer = kNone;
+    int64_t stride = 0;  ///< From one worker's to the next.
+  };
+
+  std::vector<Stored> tensors;
+  std::vector<Scratch> scratch;  ///< By position.
+  std::vector<Buffer> buffers;
+  int64_t arena_bytes = 0;
+
+  int64_t launch_count = 0;
+  double flops = 0;  ///< With all that is computed more than once.
+  double cycles = 0;
+};
+
+Storage lay_out(const Sequence& sequence, const Group& root, int threads);
+
+/// The kernel's own estimate, for only the part of its input that it is given.
+ops::Work work_of(const Task& task, BoxSpan box, const ops::Part* part);
+
+}  // namespace lamina::plan

@@ -1,0 +1,40 @@
+#include "runtime/budget.h"
+
+#include <bit>
+
+#include "base/machine.h"
+#include "plan/plan.h"
+
+namespace lamina::runtime {
+namespace {
+
+/// An arena this small is taken for granted.
+constexpr int64_t kHarmlessBytes = int64_t{16} << 20;
+
+}  // namespace
+
+plan::Schedule schedule_within_budget(const compile::Segment& segment, const plan::Request& request,
+                                      const Engine& engine, int64_t held_bytes, int64_t output_bytes) {
+  using plan::Schedule;
+  using plan::Shortfall;
+  plan::Limits limits{engine.pool->threads(), engine.deterministic};
+  if (engine.budget) limits.bytes = *engine.budget - held_bytes;
+  std::variant<Schedule, Shortfall> choice = plan::choose_schedule(segment, request, limits);
+  if (const auto* shortfall = std::get_if<Shortfall>(&choice))
+    throw plan::refusal(*shortfall, "the memory budget", *engine.budget, held_bytes);
+  const int64_t wanted = std::get<Schedule>(choice).storage.arena_bytes;
+  if (engine.budget || wanted <= kHarmlessBytes) return std::get<Schedule>(std::move(choice));
+
+  const int64_t available =
+      std::max(available_memory() + engine.arenas.idle_bytes() - output_bytes, kHarmlessBytes);
+  // Leaving a margin in round figures keeps the plan the same while the machine's load drifts.
+  limits.bytes = static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(available / 4 * 3)));
+  if (wanted > limits.bytes) choice = plan::choose_schedule(segment, request, limits);
+  auto* shortfall = std::get_if<Shortfall>(&choice);
+  if (shortfall == nullptr) return std::get<Schedule>(std::move(choice));
+  if (shortfall->smallest.storage.arena_bytes > available)
+    throw plan::refusal(*shortfall, "the available memory", available, 0);
+  return std::move(shortfall->smallest);
+}
+
+}  // namespace lamina::runtime
