@@ -75,6 +75,16 @@ class Scheduler {
 
   std::variant<Schedule, Shortfall> choose() {
     if (untiled_.storage.arena_bytes <= limits_.bytes) return improve();
+    if (std::optional<Schedule> schedule = search()) return *std::move(schedule);
+    Schedule least = smallest();
+    if (least.storage.arena_bytes <= limits_.bytes) return least;
+    const int64_t comfortable = least.slowdown <= kComfortable ? 0 : comfortable_bytes();
+    const int64_t floor = least.storage.arena_bytes;
+    return Shortfall{std::move(least), std::max(comfortable, floor)};
+  }
+
+ private:
+  std::optional<Schedule> search() {
     // Looping over the batch often suffices, and needs no search.
     if (!is_worth_searching()) {
       if (std::optional<Schedule> schedule = fit(limits_.bytes, 1 + kExcess[0])) return *std::move(schedule);
@@ -84,14 +94,9 @@ class Scheduler {
       const double slowest = round + 1 < kExcess.size() ? 1 + kExcess[round] : INFINITY;
       if (std::optional<Schedule> schedule = fit(limits_.bytes, slowest)) return *std::move(schedule);
     }
-    Schedule least = smallest();
-    if (least.storage.arena_bytes <= limits_.bytes) return least;
-    const int64_t comfortable = least.slowdown <= kComfortable ? 0 : comfortable_bytes();
-    const int64_t floor = least.storage.arena_bytes;
-    return Shortfall{std::move(least), std::max(comfortable, floor)};
+    return std::nullopt;
   }
 
- private:
   void add_variants(const std::shared_ptr<const Sequence>& sequence) {
     const bool is_original = variants_.empty();
     Variant& whole = variants_.emplace_back(
@@ -220,8 +225,25 @@ class Scheduler {
       bytes = std::min(std::max(checked_mul(bytes, 4), int64_t{1} << 16), estimated_floor());
       explore(kExcess.size() - 1, bytes);
     }
-    Schedule schedule = realize(*quickest(estimated_floor()));
-    return schedule.storage.arena_bytes < untiled_.storage.arena_bytes ? schedule : untiled_;
+    Schedule least = untiled_;
+    const auto try_aim = [&](int64_t aim) {
+      Schedule schedule = realize(*quickest(aim));
+      if (schedule.storage.arena_bytes < least.storage.arena_bytes) least = std::move(schedule);
+    };
+    const int64_t floor = estimated_floor();
+    try_aim(floor);
+    // An estimate rests on one tile, and others may need far more. Then a larger aim can give a smaller plan.
+    const auto next = [](int64_t aim) { return aim + aim / 4 + 1; };
+    if (next(floor) < least.storage.arena_bytes) explore(kExcess.size() - 1, least.storage.arena_bytes);
+    for (int64_t aim = next(floor); aim < least.storage.arena_bytes; aim = next(aim)) try_aim(aim);
+
+    // End where a call with one byte less would find nothing.
+    for (Limits lower = limits_; (lower.bytes = least.storage.arena_bytes - 1) >= 0;) {
+      std::optional<Schedule> smaller = Scheduler(segment_, request_, lower, untiled_).search();
+      if (!smaller) break;
+      least = *std::move(smaller);
+    }
+    return least;
   }
 
   int64_t comfortable_bytes() {
