@@ -4,79 +4,13 @@
 
 #include "kernels/math/convert.h"
 #include "kernels/math/map_elements.h"
-#include "ops/builder.h"
 #include "ops/layout/rules.h"
 #include "ops/math/checks.h"
 #include "ops/math/families.h"
+#include "ops/math/formulas.h"
 
 namespace lamina::ops {
 namespace {
-
-struct Statistics {
-  ValueId mean;
-  ValueId variance;
-};
-
-/// `x * scale + shift`
-struct Affine {
-  ValueId scale;
-  ValueId shift;
-};
-
-/// Builds arithmetic in the precision of the first input's statistics.
-class Formulas {
- public:
-  explicit Formulas(Builder& builder)
-      : builder_(builder),
-        shape_(*builder.type(builder.input(0)).shape),
-        dtype_(kernels::computed_as(builder.type(builder.input(0)).dtype)) {}
-
-  const Shape& shape() const { return shape_; }
-  int rank() const { return static_cast<int>(shape_.size()); }
-
-  ValueId operator()(const char* op, ValueId a, ValueId b) const { return builder_.add(op, {a, b}); }
-  ValueId number(double value) const { return builder_.constant(scalar(dtype_, value)); }
-
-  ValueId cast(ValueId value, DType dtype) const {
-    if (builder_.type(value).dtype == dtype) return value;
-    return builder_.add("Cast", {value}, {{"to", static_cast<int64_t>(dtype)}});
-  }
-
-  /// One of the node's inputs, in the precision of the arithmetic.
-  ValueId input(size_t index) const { return cast(builder_.input(index), dtype_); }
-
-  /// Makes a number for each channel, or for each sample and channel, broadcast against the first input.
-  ValueId per_channel(ValueId value, Expr samples = 1) const {
-    Shape shape(shape_.size(), 1);
-    if (rank() >= 2) {
-      shape[0] = samples;
-      shape[1] = shape_[1];
-    }
-    return builder_.reshape(value, shape);
-  }
-
-  Statistics moments(ValueId value, std::vector<int64_t> axes) const {
-    const ValueIds outputs = builder_.add_node("lamina.Moments", {value}, {{"axes", std::move(axes)}}, 2);
-    return {outputs[0], outputs[1]};
-  }
-
-  /// `(x - mean) / sqrt(variance + epsilon) * gain + bias`
-  Affine standardizing(Statistics statistics, double epsilon, ValueId gain, ValueId bias) const {
-    const ValueId deviation = builder_.add("Sqrt", {(*this)("Add", statistics.variance, number(epsilon))});
-    const ValueId scale = (*this)("Div", gain, deviation);
-    return {scale, (*this)("Sub", bias, (*this)("Mul", statistics.mean, scale))};
-  }
-
-  void apply(Affine affine) const {
-    builder_.replace_output(0,
-                            builder_.add("lamina.MulAdd", {builder_.input(0), affine.scale, affine.shift}));
-  }
-
- private:
-  Builder& builder_;
-  Shape shape_;
-  DType dtype_;
-};
 
 /// All inputs after the first hold a float for each channel.
 class ChannelNormalization : public Operator {
@@ -232,7 +166,7 @@ class MeanVarianceNormalization : public Operator {
     const ValueId deviation = f("Add", builder.add("Sqrt", {statistics.variance}), f.number(1e-9));
     // With so small an epsilon, the mean must be subtracted first for equal elements to give 0.
     const ValueId result = f("Div", f("Sub", f.input(0), statistics.mean), deviation);
-    builder.replace_output(0, f.cast(result, builder.type(builder.input(0)).dtype));
+    f.replace_output(0, result);
     return true;
   }
 
@@ -296,7 +230,7 @@ class LocalResponseNormalization : public Operator {
     const ValueId base =
         builder.add("lamina.MulAdd", {squares, f.number(alpha / static_cast<double>(size_)), f.number(bias)});
     const ValueId result = f("Div", x, f("Pow", base, f.number(beta)));
-    builder.replace_output(0, f.cast(result, builder.type(builder.input(0)).dtype));
+    f.replace_output(0, result);
     return true;
   }
 

@@ -1,8 +1,11 @@
 // Operators that rewrite each line of a tensor as a whole.
 
+#include <bit>
+
 #include "kernels/math/normalize.h"
 #include "ops/math/checks.h"
 #include "ops/math/families.h"
+#include "ops/math/formulas.h"
 #include "ops/math/values.h"
 
 namespace lamina::ops {
@@ -11,6 +14,9 @@ namespace {
 using kernels::has_axis;
 using kernels::ReducedBox;
 using kernels::Reduction;
+
+/// Lines shorter than this fit in any tile.
+constexpr int64_t kLongLine = 4096;
 
 class LineOperator : public KernelOperator {
  public:
@@ -46,6 +52,20 @@ class LineOperator : public KernelOperator {
     define(node, check_domain(node.dtype(0), Domain::floats), Dims{node.attributes().get_int("axis", -1)});
   }
 
+  /// Whether to lower into reductions and elementwise passes, none of which needs a whole line at once.
+  bool goes_in_passes(const Builder& builder) const {
+    const Shape& shape = *builder.type(builder.input(0)).shape;
+    Shape line;
+    for (const int64_t axis : axis_list()) line.push_back(shape[axis]);
+    return !sym::proven(sym::less(sym::product(line), kLongLine)) && builder.is_frugal();
+  }
+
+  std::vector<int64_t> axis_list() const {
+    std::vector<int64_t> list;
+    for (kernels::AxisSet rest = axes_; rest != 0; rest &= rest - 1) list.push_back(std::countr_zero(rest));
+    return list;
+  }
+
   kernels::AxisSet axes() const { return axes_; }
   ReducedBox source(const Call& call) const { return {call.inputs[0], axes_, call.box}; }
 
@@ -67,6 +87,18 @@ class Softmax : public LineOperator {
     define(node, check_domain(node.dtype(0), Domain::floats), axes_from(first, node.rank(0)));
   }
 
+  bool lower(Builder& builder) const override {
+    if (kernel_ == kernels::hardmax || !goes_in_passes(builder)) return false;
+    const Formulas f(builder);
+    const ValueId x = f.input(0);
+    const ValueId shifted = f("Sub", x, f.reduce("ReduceMax", x, axis_list()));
+    const ValueId powers = builder.add("Exp", {shifted});
+    const ValueId sum = f.reduce("ReduceSum", powers, axis_list());
+    f.replace_output(0, kernel_ == kernels::softmax ? f("Div", powers, sum)
+                                                    : f("Sub", shifted, builder.add("Log", {sum})));
+    return true;
+  }
+
   void run(const Call& call) const override { kernel_(source(call), call.outputs[0]); }
 
  private:
@@ -82,6 +114,17 @@ class LpNormalization : public LineOperator {
     if (p != 1 && p != 2) fail<ModelError>("p is {}, but must be 1 or 2", p);
     norm_ = p == 1 ? Reduction::l1 : Reduction::l2;
     define_along_axis(node);
+  }
+
+  bool lower(Builder& builder) const override {
+    if (!goes_in_passes(builder)) return false;
+    const Formulas f(builder);
+    const ValueId x = f.input(0);
+    const ValueId norm = f.reduce(norm_ == Reduction::l1 ? "ReduceL1" : "ReduceL2", x, axis_list());
+    // A line of zeros stays so.
+    const ValueId divisor = builder.add("Where", {f("Equal", norm, f.number(0)), f.number(1), norm});
+    f.replace_output(0, f("Div", x, divisor));
+    return true;
   }
 
   void run(const Call& call) const override { lp_normalize(norm_, source(call), call.outputs[0]); }
@@ -112,6 +155,22 @@ class LayerNormalization : public LineOperator {
       require_broadcast_to_first(node, index);
       node.set_output(index, stash, reduced_shape(node.shape(0), axes(), true));
     }
+  }
+
+  bool lower(Builder& builder) const override {
+    if (!goes_in_passes(builder)) return false;
+    const Formulas f(builder);
+    const ValueId x = f.input(0);
+    const auto [mean, variance] = f.moments(x, axis_list());
+    const ValueId mean_square = centered_ ? variance : f("Add", variance, f("Mul", mean, mean));
+    const ValueId factor =
+        f("Div", f.number(1), builder.add("Sqrt", {f("Add", mean_square, f.number(epsilon_))}));
+    const ValueId standard = f("Mul", centered_ ? f("Sub", x, mean) : x, factor);
+    const ValueId scaled = f("Mul", standard, f.input(1));
+    f.replace_output(0, builder.input(2) == kNoValue ? scaled : f("Add", scaled, f.input(2)));
+    f.replace_output(1, mean);
+    f.replace_output(2, factor);
+    return true;
   }
 
   Layout layout(const Operands& operands) const override {
