@@ -12,17 +12,20 @@ namespace {
 
 /// An arena this small stays in the cache, so tiles could win nothing.
 constexpr int64_t kSmallArena = int64_t{16} << 20;
-/// When the untiled plan fits, a search for a better one may take this share of the call's time.
+/// When a plan already fits, the search for a quicker one may take this share of the call's time, or this
+/// share of the time that the call would wait for main memory.
 constexpr double kSearchShare = 0.01;
-/// Plans whose times are within this ratio count as equal.
-constexpr double kAboutEqual = 1.005;
+constexpr double kSearchShareOfWaiting = 0.1;
+/// The cost model cannot tell plans apart whose times are within this ratio.
+constexpr double kAboutEqual = 1.04;
 constexpr double kComfortable = 1.1;
 
 /// The search widens in rounds. Each allows a group to lose this many times the untiled time.
-constexpr std::array<double, 3> kExcess = {0.25, 3, 40};
+constexpr std::array<double, 4> kExcess = {0.01, 0.25, 3, 40};
+constexpr size_t kModerateRound = 1;
 /// In the last round, a small model may also lose this much, however short its untiled time.
 constexpr double kExcessCycles = 0.1 * cost::kCyclesASecond;
-/// From the second round on, tensors above these shares of the largest may be computed again.
+/// After the moderate round, tensors above these shares of the largest may be computed again.
 constexpr std::array<double, 5> kRecomputedShares = {0.7, 0.35, 0.17, 0.04, 0.002};
 
 /// A sequence, perhaps inside a loop over the batch, and the search for the groups within.
@@ -87,7 +90,8 @@ class Scheduler {
   std::optional<Schedule> search() {
     // Looping over the batch often suffices, and needs no search.
     if (!is_worth_searching()) {
-      if (std::optional<Schedule> schedule = fit(limits_.bytes, 1 + kExcess[0])) return *std::move(schedule);
+      if (std::optional<Schedule> schedule = fit(limits_.bytes, 1 + kExcess[kModerateRound]))
+        return *std::move(schedule);
     }
     for (size_t round = 0; round < kExcess.size(); ++round) {
       explore(round, limits_.bytes);
@@ -139,18 +143,21 @@ class Scheduler {
   }
 
   bool is_worth_searching() const {
-    return untiled_.storage.arena_bytes > kSmallArena &&
-           variants_.front().search.exploring_cycles() < kSearchShare * untiled_cycles_;
+    const Variant& inner = *std::find_if(variants_.begin(), variants_.end(),
+                                         [](const Variant& variant) { return variant.tiles_inside; });
+    const double allowance = std::max(kSearchShare * untiled_cycles_,
+                                      kSearchShareOfWaiting * inner.repeats * inner.search.waiting_cycles());
+    return inner.search.waiting_cycles() > 0 && inner.search.quick_exploring_cycles() < allowance;
   }
 
   void explore(size_t round, int64_t bytes) {
-    if (round > 0) add_recomputing_variants();
+    if (round > kModerateRound) add_recomputing_variants();
     const double excess =
         kExcess[round] * untiled_cycles_ + (round + 1 == kExcess.size() ? kExcessCycles : 0);
     for (Variant& variant : variants_) {
       const double recomputed = variant.repeats * variant.search.untiled_cycles() - untiled_cycles_;
       if (!variant.tiles_inside || (variant.sequence != untiled_.sequence && recomputed > excess)) continue;
-      variant.search.explore(bytes, excess / variant.repeats, !limits_.deterministic);
+      variant.search.explore({bytes, excess / variant.repeats, !limits_.deterministic, round == 0});
     }
   }
 
@@ -168,7 +175,8 @@ class Scheduler {
   /// The quickest choice, or an about equally quick one that takes far less memory.
   std::optional<Choice> preferred(int64_t bytes) const {
     std::optional<Choice> best = quickest(bytes);
-    const double enough = best ? kAboutEqual * best->cycles() : 0;
+    const double enough =
+        best ? std::min(kAboutEqual * best->cycles(), std::max(best->cycles(), untiled_cycles_)) : 0;
     for (bytes = std::min(bytes, untiled_.storage.arena_bytes) / 2; best && bytes >= kSmallArena;
          bytes /= 2) {
       std::optional<Choice> smaller = quickest(bytes);
@@ -209,7 +217,7 @@ class Scheduler {
   Schedule improve() {
     const int64_t bytes = untiled_.storage.arena_bytes;
     if (is_worth_searching()) explore(0, bytes);
-    std::optional<Schedule> schedule = fit(bytes, kAboutEqual);
+    std::optional<Schedule> schedule = fit(bytes, 1);
     return schedule ? *std::move(schedule) : std::move(untiled_);
   }
 
@@ -248,7 +256,7 @@ class Scheduler {
 
   int64_t comfortable_bytes() {
     int64_t high = untiled_.storage.arena_bytes;
-    explore(0, high);
+    explore(kModerateRound, high);
     for (int64_t low = estimated_floor(); high - low > high / 32 + 1;) {
       const int64_t middle = low + (high - low) / 2;
       (fit(middle, kComfortable) ? high : low) = middle;

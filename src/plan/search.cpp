@@ -11,7 +11,7 @@ namespace {
 /// No group is longer, which keeps the search linear in the size of the model.
 constexpr Position kLongestGroup = 512;
 /// Measured: the cycles that `explore` spends for each end of a group and each kernel that it could hold.
-constexpr double kExploringCycles = 12'000;
+constexpr double kExploringCycles = 20'000;
 
 double bytes_in(const FlowTensor& tensor, BoxSpan box) {
   return static_cast<double>(volume(box) * size_of(tensor.dtype));
@@ -173,7 +173,7 @@ class Search::Pricer {
     launches_ = launches(position, box);
     cycles_ += launches_ *
                cost::launch(work, weights + bytes_in(flow_.tensors[task.outputs[0]], box), search_.threads_);
-    weights_ += weights;
+    weights_ += weight_bytes(flow_, task, search_.boxes_[task.outputs[0]]);
     weights_read_ += launches_ * weights;
     occupy(position, position, scratch_of(work, search_.threads_));
   }
@@ -269,7 +269,10 @@ void Search::price_untiled() {
       double far_bytes = bytes;
       const auto touch = [&](TensorId id, BoxSpan part) {
         bytes += bytes_in(flow.tensors[id], part);
-        if (is_far(id)) far_bytes += bytes_in(flow.tensors[id], part);
+        if (!is_far(id)) return;
+        far_bytes += bytes_in(flow.tensors[id], part);
+        if (stored_bytes_[id] > 0)
+          waiting_cycles_ += cost::far_traffic(bytes_in(flow.tensors[id], part), threads_);
       };
       for (const TensorId id : task.outputs) {
         if (id == kNone) continue;
@@ -315,30 +318,48 @@ void Search::choose_cuts() {
   }
 }
 
-double Search::exploring_cycles() const {
-  const auto cuts = static_cast<double>(std::count(is_cut_.begin(), is_cut_.end(), true));
-  return kExploringCycles * cuts * std::min(sequence_.size(), 64);
+bool Search::follows_large_tensor(Position position) const {
+  constexpr Position kReach = 4;
+  for (Position before = std::max(position - kReach, 0); before < position; ++before) {
+    if (static_cast<double>(stored_bytes_[sequence_.task(before).outputs[0]]) > cost::kCacheBytes)
+      return true;
+  }
+  return false;
 }
 
-void Search::explore(int64_t bytes, double excess_cycles, bool splits_reductions) {
-  const Tilings tilings(sequence_, boxes_, splits_reductions);
+double Search::quick_exploring_cycles() const {
+  double cycles = 0;
+  Position run = 0;
+  for (Position end = 1; end <= sequence_.size(); ++end) {
+    run = follows_large_tensor(end) ? run + 1 : 0;
+    if (is_cut_[end]) cycles += kExploringCycles * std::min(run, 32);
+  }
+  return cycles;
+}
+
+void Search::explore(const Scope& scope) {
+  const int64_t bytes = scope.bytes;
+  const Tilings tilings(sequence_, boxes_, scope.splits_reductions);
   Pricer pricer(*this);
   tilings_.clear();
   for (Position end = 1; end <= sequence_.size(); ++end) {
     if (!is_cut_[end]) continue;
     std::vector<Option>& options = options_[end];
     options.resize(1);
-    if (bytes_across_[end] > bytes) continue;
+    if (bytes_across_[end] > bytes || (scope.is_quick && !follows_large_tensor(end))) continue;
     for (Group& group : tilings.ending_at(end)) {
       const size_t before = options.size();
       pricer.start(group);
       for (Position begin = end - 1; begin >= std::max(end - kLongestGroup, 0); --begin) {
         pricer.extend(begin);
         const double excess = pricer.cycles() - (cycles_before_[end] - cycles_before_[begin]);
-        if (bytes_across_[end] + pricer.tile_bytes() > bytes || excess > excess_cycles) break;
+        if (bytes_across_[end] + pricer.tile_bytes() > bytes || excess > scope.excess_cycles) break;
         const int64_t total = pricer.bytes();
         if (is_cut_[begin] && total <= bytes)
           options.push_back({begin, static_cast<std::int32_t>(tilings_.size()), total, pricer.cycles()});
+        if (scope.is_quick && is_cut_[begin] && !follows_large_tensor(begin + 1) &&
+            !follows_large_tensor(begin))
+          break;
       }
       if (options.size() > before) tilings_.push_back(std::move(group));
     }

@@ -22,12 +22,20 @@ class Search {
   Search(const Sequence& sequence, Boxes boxes, int threads);
 
   double untiled_cycles() const { return cycles_before_.back(); }
+  /// The part of them in which large intermediate tensors go to main memory and back.
+  double waiting_cycles() const { return waiting_cycles_; }
   double flops() const { return flops_; }
-  /// About how long `explore` takes.
-  double exploring_cycles() const;
 
-  /// Prices the groups that fit in `bytes`, and lose at most `excess_cycles` against not tiling.
-  void explore(int64_t bytes, double excess_cycles, bool splits_reductions);
+  struct Scope {
+    int64_t bytes;
+    double excess_cycles;  ///< The most that a group may lose against not tiling.
+    bool splits_reductions;
+    bool is_quick;  ///< Looks only around tensors that are too large for the cache.
+  };
+  /// Prices the groups within a scope, in place of those priced before.
+  void explore(const Scope& scope);
+  /// About how long that takes when it is quick.
+  double quick_exploring_cycles() const;
 
   std::optional<Solution> solve(int64_t bytes) const;
   /// The fewest bytes for which `solve` has an answer.
@@ -44,12 +52,14 @@ class Search {
 
   void price_untiled();
   void choose_cuts();
+  bool follows_large_tensor(Position position) const;
   bool is_far(TensorId id) const;
 
   const Sequence& sequence_;
   Boxes boxes_;
   int threads_;
   double flops_ = 0;
+  double waiting_cycles_ = 0;
   std::vector<int64_t> stored_bytes_;  ///< By tensor.
   // By position.
   std::vector<int64_t> bytes_across_;  ///< Made before it, and read at or after it.
