@@ -18,6 +18,10 @@ namespace lamina {
 /// Such as "0.1.0".
 LAMINA_API std::string_view version();
 
+/// Reads a size such as "256MiB", "1.5GB", "64M" or "4096". kB, MB, GB and TB are powers of 1000; KiB and K,
+/// MiB and M and so on are powers of 1024. Throws InputError.
+LAMINA_API std::int64_t parse_bytes(std::string_view size);
+
 /// Where a model comes from. Its format is told by its content.
 class LAMINA_API Source {
  public:
@@ -118,6 +122,12 @@ struct CacheInfo {
   std::int64_t bytes = 0;
 };
 
+/// The same findings for programs and for people. docs/memory.md describes the fields.
+struct Report {
+  std::string json;
+  std::string summary;
+};
+
 /// A compiled model. It runs at any input size that its rules allow, and from several threads at once.
 /// Copies share it.
 class LAMINA_API Model {
@@ -131,8 +141,20 @@ class LAMINA_API Model {
   /// Returns the outputs in the model's order, row-major and owned by the caller. Throws InputError.
   std::vector<NamedTensor> run(const Feeds& feeds, const RunOptions& options = {}) const;
 
-  /// The part of each input that these parts of outputs depend on, at the given sizes.
+  /// The shapes that `run` would return, for those outputs whose shapes follow from the shapes of the feeds.
+  std::map<std::string, std::vector<std::int64_t>> output_shapes(const Feeds& feeds,
+                                                                 const Regions& regions = {}) const;
+
+  // These run nothing. `dims` may leave out a dim that is fixed, or that follows from the others.
+
+  /// The part of each input that these parts of outputs depend on.
   Regions input_regions(const Regions& outputs, const DimValues& dims) const;
+  /// The same, with the halo and the alignment of each axis.
+  Report slice(const Regions& outputs, const DimValues& dims) const;
+  /// The memory, arithmetic and tiles of a call. Throws BudgetError as the call would.
+  Report plan(const DimValues& dims, const Regions& regions = {}) const;
+  /// The plan for the largest valid size of one dim that fits the memory budget.
+  Report plan_largest(const std::string& dim, const DimValues& others, const Regions& regions = {}) const;
 
   CacheInfo cache_info() const;
   /// Gives back the working memory and the plans that are kept between calls.
@@ -174,5 +196,27 @@ class LAMINA_API Shapes {
 LAMINA_API Tensor load_npy(const std::string& path);
 /// Writes a NumPy .npy file, which appears under `path` only once it is whole.
 LAMINA_API void save_npy(const std::string& path, const Tensor& tensor);
+
+/// A .npy file that is filled in place, so it may be larger than memory. Copies share it.
+class LAMINA_API NpyWriter {
+ public:
+  /// Reserves the space in a temporary file, which is removed unless it is committed.
+  NpyWriter(const std::string& path, DType dtype, std::vector<std::int64_t> shape);
+
+  /// The file's elements, for RunOptions::out.
+  const Tensor& tensor() const;
+  /// For a signal handler to remove.
+  const std::string& temporary_path() const;
+  /// Gives the file its name.
+  void commit() const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+/// Lets the system take back the resident pages of a tensor from `load_npy` or an NpyWriter. Its elements
+/// stay as they are. Any other tensor is left alone.
+LAMINA_API void release_pages(const Tensor& tensor);
 
 }  // namespace lamina

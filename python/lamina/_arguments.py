@@ -26,6 +26,14 @@ def integer(value: Any, what: str) -> int:
     return number
 
 
+def byte_count(value: int | str, what: str) -> int:
+    return _core.parse_bytes(value) if isinstance(value, str) else integer(value, what)
+
+
+def sizes(dims: Mapping[str, int] | None) -> dict[str, int]:
+    return {name: integer(size, f"dim '{name}'") for name, size in (dims or {}).items()}
+
+
 def source(model: ModelSource) -> _core.Source:
     if isinstance(model, bytes | bytearray | memoryview):
         return _core.Source.contents(bytes(model))

@@ -22,6 +22,20 @@ def to_native(name: str, value: object) -> tuple[NDArray[Any], bool]:
     return np.require(array, array.dtype.newbyteorder("="), "A"), is_bfloat16
 
 
+def to_target(name: str, array: object) -> tuple[NDArray[Any], bool]:
+    """Checks that an output can be written into `array`, and returns a view of it as `to_native` does."""
+    what = f"the array given for output '{name}'"
+    if not isinstance(array, np.ndarray):
+        raise InputError(f"{what} must be a NumPy array, not {type(array).__name__}")
+    if not array.flags.writeable:
+        raise InputError(f"{what} is read-only")
+    if array.dtype.name == "bfloat16":
+        return array.view(np.uint16), True
+    if array.dtype.kind not in "biuf" or array.itemsize > 8 or not array.dtype.isnative:
+        raise InputError(f"{what} has dtype {array.dtype}; expected the output's, in native byte order")
+    return array, False
+
+
 def view_as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
     try:
         import ml_dtypes

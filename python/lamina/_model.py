@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lamina import _arguments, _core
 from lamina._arguments import Dims, InputShapes, ModelSource, Region
-from lamina._errors import InputError, UnsupportedError
+from lamina._errors import InputError
 
 _MAX_THREADS = 1024
 
@@ -47,9 +47,15 @@ class Model:
         return [TensorInfo(*info) for info in self._compiled.outputs()]
 
     def run(
-        self, feeds: Mapping[str, ArrayLike], *, region: Mapping[str, Region] | None = None
+        self,
+        feeds: Mapping[str, ArrayLike],
+        *,
+        region: Mapping[str, Region] | None = None,
+        out: Mapping[str, NDArray[Any]] | None = None,
     ) -> dict[str, NDArray[Any]]:
-        """Computes the outputs, by name and in the model's order. They are new arrays.
+        """Computes the outputs, by name and in the model's order. They are new arrays, or those of `out`.
+
+        On the main thread, Ctrl-C stops a long call.
 
         Args:
             feeds: An array for each input, by name. Arrays of any strides are read in place, and must not
@@ -57,9 +63,12 @@ class Model:
                 and in the result.
             region: Computes and returns only these parts of these outputs, such as
                 `{"logits": np.s_[:, :, 0:64, 128:192]}`.
+            out: Arrays to write outputs, or their regions, into: writable, of the result's dtype and shape,
+                in any strides, and apart from the inputs. A memmap will do.
 
         Raises:
-            InputError: An input has the wrong name, dtype, rank or size.
+            InputError: An input, or an array of `out`, has the wrong name, dtype, rank or size.
+            BudgetError: The call does not fit the memory budget, however it is tiled.
         """
         if not isinstance(feeds, dict):
             if not isinstance(feeds, Mapping):
@@ -68,7 +77,35 @@ class Model:
                     f"feeds must be a dict of arrays by name ({names}), not {type(feeds).__name__}"
                 )
             feeds = dict(feeds)
-        return self._compiled.run(feeds, self._intervals(region) if region else {})
+        if out is not None and not isinstance(out, Mapping):
+            raise InputError(f"out must be a dict of arrays by output name, not {type(out).__name__}")
+        return self._compiled.run(feeds, self._intervals(region) if region else {}, dict(out) if out else {})
+
+    def plan(
+        self,
+        dims: Mapping[str, int] | None = None,
+        *,
+        region: Mapping[str, Region] | None = None,
+        largest: str | None = None,
+    ) -> dict[str, Any]:
+        """Forecasts a call without running it. The result is the document that `lamina plan --json` prints.
+
+        It has `working_bytes`, which the budget limits, `weight_bytes`, `input_bytes`, `output_bytes`,
+        `flops`, the tiled `groups`, and the size and place of all stored `tensors`.
+
+        Args:
+            dims: The size of each input dim that is not fixed and does not follow from the others.
+            region: As in `run`.
+            largest: A dim to leave out of `dims`. The plan is then for its largest valid size that fits the
+                memory budget, which the document's `largest` gives.
+
+        Raises:
+            InputError: A size is missing, or breaks the model's rules.
+            BudgetError: As `run` would.
+        """
+        text = self._compiled.plan(_arguments.sizes(dims), self._intervals(region or {}), largest)
+        document: dict[str, Any] = json.loads(text)
+        return document
 
     def input_regions(
         self, regions: Mapping[str, Region], dims: Mapping[str, int] | None = None
@@ -77,15 +114,18 @@ class Model:
 
         Args:
             regions: As `region` in `run`.
-            dims: The size of each named input dim.
+            dims: As in `plan`.
         """
-        sizes = {name: _arguments.integer(size, f"dim '{name}'") for name, size in (dims or {}).items()}
-        needed = self._compiled.input_regions(self._intervals(regions), sizes)
+        needed = self._compiled.input_regions(self._intervals(regions), _arguments.sizes(dims))
         return {name: tuple(slice(*interval) for interval in box) for name, box in needed.items()}
 
     def cache_info(self) -> dict[str, int]:
         """The `hits`, `misses`, `entries` and `bytes` of the cache of plans, which has one for each shape."""
         return self._compiled.cache_info()
+
+    def trim(self) -> None:
+        """Gives back the working memory and the plans that are kept between calls."""
+        self._compiled.trim()
 
     def __repr__(self) -> str:
         def listed(tensors: list[TensorInfo]) -> str:
@@ -118,7 +158,10 @@ def load(
     Args:
         path: The model file, or its bytes. The file must not be changed in place while the model is alive.
         threads: By default, as many as the CPUs that the process may use.
-        memory_budget: Only None, for no limit, is supported.
+        memory_budget: The most working memory that a call may use, as bytes or a string such as "256MiB".
+            Weights, inputs and outputs do not count. By default, what the process can have.
+        deterministic: Gives the same bits whatever the thread count, budget and region, on one CPU type and
+            build.
         dims: Fixes or bounds input dims, such as `{"batch": 1, "seq": (1, 512)}`. Both ends are included.
         input_shapes: Replaces declared shapes, such as `{"image": [1, 3, "height", "width"]}`.
         outputs: The tensors to compute, in place of the model's own outputs.
@@ -134,8 +177,9 @@ def load(
     if threads > _MAX_THREADS:
         raise InputError(f"threads must be at most {_MAX_THREADS}, not {threads}")
     options.threads = threads
-    options.memory_budget = memory_budget
-    options.deterministic = deterministic
+    if memory_budget is not None:
+        options.memory_budget = _arguments.byte_count(memory_budget, "memory_budget")
+    options.deterministic = bool(deterministic)
     options.cache_capacity = _arguments.integer(cache_capacity, "cache_capacity")
     return Model(_core.Model.load(_arguments.source(path), options))
 

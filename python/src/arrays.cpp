@@ -85,6 +85,14 @@ Tensor BorrowedArrays::borrow(const std::string& name, nb::handle array) {
   return tensor;
 }
 
+Tensor BorrowedArrays::borrow_target(const std::string& name, nb::handle array) {
+  const nb::object checked = conversion("to_target")(name.c_str(), array);
+  const nb::object view = checked[0];
+  Tensor tensor = borrow_buffer(view, nb::cast<bool>(checked[1]) ? DType::bfloat16 : DType::undefined);
+  if (!tensor) throw InputError("the array given for output '" + name + "' must hold aligned numbers");
+  return tensor;
+}
+
 nb::object to_numpy(const Tensor& tensor) {
   if (!tensor) return nb::none();
   nb::dlpack::dtype element;

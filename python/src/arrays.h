@@ -20,6 +20,8 @@ class BorrowedArrays {
 
   /// Copies only what cannot be read in place. `name` is for messages.
   Tensor borrow(const std::string& name, nanobind::handle array);
+  /// Never copies: what is written to the tensor is written to the array.
+  Tensor borrow_target(const std::string& name, nanobind::handle array);
 
  private:
   /// No tensor if the array has no buffer that kernels can read.

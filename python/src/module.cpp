@@ -12,6 +12,7 @@
 
 #include "arrays.h"
 #include "lamina/lamina.hpp"
+#include "signals.h"
 
 namespace nb = nanobind;
 
@@ -74,15 +75,19 @@ nb::object to_python(const NamedTensor& output) {
   return items;
 }
 
-nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions) {
+std::string to_name(nb::handle key, const std::string& owner) {
+  std::string name;
+  if (!nb::try_cast(key, name))
+    throw InputError("the name of " + owner + " must be a string, not " + nb::repr(key).c_str());
+  return name;
+}
+
+nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions, const nb::dict& targets) {
   BorrowedArrays borrowed;
   Feeds feeds;
   RunOptions options;
   for (const auto& [key, array] : arrays) {
-    std::string name;
-    if (!nb::try_cast(key, name)) {
-      throw InputError(std::string("the name of an input must be a string, not ") + nb::repr(key).c_str());
-    }
+    std::string name = to_name(key, "an input");
     const auto& inputs = model.inputs();
     const auto info = std::find_if(inputs.begin(), inputs.end(),
                                    [&](const TensorInfo& input) { return input.name == name; });
@@ -96,14 +101,23 @@ nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& region
       feeds.emplace(std::move(name), std::move(tensor));
     }
   }
+  for (const auto& [key, array] : targets) {
+    const std::string name = to_name(key, "an output");
+    options.out[name] = borrowed.borrow_target(name, array);
+  }
   options.regions = to_regions(regions);
+  SignalCheck check_signals;
+  options.progress = [&](double /*done*/) { check_signals(); };
   std::vector<NamedTensor> outputs;
   {
     const nb::gil_scoped_release released;
     outputs = model.run(feeds, options);
   }
   nb::dict result;
-  for (const NamedTensor& output : outputs) result[to_str(output.name)] = to_python(output);
+  for (const NamedTensor& output : outputs) {
+    const nb::object name = to_str(output.name);
+    result[name] = options.out.contains(output.name) ? nb::object(targets[name]) : to_python(output);
+  }
   return result;
 }
 
@@ -114,6 +128,12 @@ Intervals input_regions(const Model& model, const Intervals& outputs, const DimV
     for (const Slice& slice : slices) box.emplace_back(slice.begin, slice.end);
   }
   return result;
+}
+
+std::string plan(const Model& model, const DimValues& dims, const Intervals& intervals,
+                 const std::optional<std::string>& largest) {
+  const Regions regions = to_regions(intervals);
+  return (largest ? model.plan_largest(*largest, dims, regions) : model.plan(dims, regions)).json;
 }
 
 nb::dict cache_info(const Model& model) {
@@ -133,6 +153,7 @@ void bound_dim(Options& options, const std::string& name, std::int64_t min, std:
 void define(nb::module_& module) {
   nb::register_exception_translator(translate);
   module.attr("__version__") = to_str(version());
+  module.def("parse_bytes", [](const std::string& size) { return parse_bytes(size); });
 
   nb::class_<Source>(module, "Source")
       .def_static("file",
@@ -159,7 +180,9 @@ void define(nb::module_& module) {
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("run", run)
       .def("input_regions", input_regions, WithoutGil())
-      .def("cache_info", cache_info);
+      .def("plan", plan, nb::arg("dims"), nb::arg("regions"), nb::arg("largest").none(), WithoutGil())
+      .def("cache_info", cache_info)
+      .def("trim", &Model::trim, WithoutGil());
 
   nb::class_<Shapes>(module, "Shapes")
       .def_static("infer", Shapes::infer, WithoutGil())

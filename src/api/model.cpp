@@ -1,4 +1,7 @@
+#include "api/model.h"
+
 #include "api/load.h"
+#include "api/sizes.h"
 #include "base/machine.h"
 #include "kernels/copy.h"
 #include "runtime/executable.h"
@@ -57,103 +60,74 @@ Tensor owned(Tensor tensor) {
 
 }  // namespace
 
-struct Model::Impl {
-  Impl(const Source& source, const Options& options)
-      : engine(thread_count(options), checked(options)),
-        executable(api::load_graph(api::read_source(source), source, options), api::dim_bounds(options),
-                   engine, runtime::Executable::Role::model) {
-    const compile::Program& program = executable.program();
-    for (size_t index = 0; index < program.signature.inputs.size(); ++index) {
-      const auto fixed = [&](Expr dim) {
-        const sym::Range range = sym::range_of(dim);
-        return range.min == range.max ? range.min : dim;
-      };
-      inputs.push_back(describe(program.signature.inputs[index].name,
-                                map_expressions(program.signature.types[index], fixed)));
-    }
-    for (const compile::Program::Output& output : program.outputs)
-      outputs.push_back(describe(output.name, output.type));
+Model::Impl::Impl(const Source& source, const Options& options)
+    : engine(thread_count(options), checked(options)),
+      executable(api::load_graph(api::read_source(source), source, options), api::dim_bounds(options), engine,
+                 runtime::Executable::Role::model) {
+  const compile::Program& program = executable.program();
+  for (size_t index = 0; index < program.signature.inputs.size(); ++index) {
+    const auto fixed = [&](Expr dim) {
+      const sym::Range range = sym::range_of(dim);
+      return range.min == range.max ? range.min : dim;
+    };
+    inputs.push_back(describe(program.signature.inputs[index].name,
+                              map_expressions(program.signature.types[index], fixed)));
   }
+  for (const compile::Program::Output& output : program.outputs)
+    outputs.push_back(describe(output.name, output.type));
+}
 
-  std::vector<Data> arguments(const Feeds& feeds, const RunOptions& options) const {
-    std::vector<Data> result(inputs.size());
-    for (const auto& [name, items] : options.sequences) {
-      auto sequence = std::make_shared<std::vector<Tensor>>();
-      for (const Tensor& item : items) sequence->push_back(kernels::contiguous(item));
-      result[index_of(inputs, name, "input")].sequence = std::move(sequence);
-    }
-    std::vector<std::string> missing;
-    size_t used = 0;
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      if (const auto found = feeds.find(inputs[index].name); found != feeds.end()) {
-        result[index].tensor = found->second;
-        ++used;
-      } else if (result[index].empty() && !inputs[index].is_optional) {
-        missing.push_back(inputs[index].name);
-      }
-    }
-    if (used != feeds.size()) {
-      for (const auto& feed : feeds) index_of(inputs, feed.first, "input");
-    }
-    if (!missing.empty()) {
-      fail<InputError>("{} '{}' {} missing; {}", missing.size() == 1 ? "input" : "inputs",
-                       join(missing, "', '"), missing.size() == 1 ? "is" : "are",
-                       text("the model takes '{}'", join(names_of(inputs), "', '")));
-    }
-    return result;
+std::vector<Data> Model::Impl::arguments(const Feeds& feeds, const RunOptions& options) const {
+  std::vector<Data> result(inputs.size());
+  for (const auto& [name, items] : options.sequences) {
+    auto sequence = std::make_shared<std::vector<Tensor>>();
+    for (const Tensor& item : items) sequence->push_back(kernels::contiguous(item));
+    result[index_of(inputs, name, "input")].sequence = std::move(sequence);
   }
-
-  std::vector<runtime::OutputWish> wishes(const Regions& regions) const {
-    std::vector<runtime::OutputWish> result(regions.empty() ? 0 : outputs.size(), {.wanted = false});
-    for (const auto& [name, slices] : regions) result[index_of(outputs, name, "output")] = {true, slices};
-    return result;
-  }
-
-  void add_targets(const Feeds& feeds, const RunOptions& options,
-                   std::vector<runtime::OutputWish>& result) const {
-    for (const auto& [name, target] : options.out) {
-      result.resize(outputs.size());
-      runtime::OutputWish& wish = result[index_of(outputs, name, "output")];
-      wish.wanted = true;
-      wish.target = target;
-      for (const auto& [input, tensor] : feeds) {
-        if (runtime::may_overlap(target, tensor))
-          fail<InputError>("the array given for output '{}' overlaps input '{}'", name, input);
-      }
-      for (const auto& [other, tensor] : options.out) {
-        if (other != name && tensor.data() == target.data() && tensor.size() != 0)
-          fail<InputError>("outputs '{}' and '{}' are given the same array", name, other);
-      }
+  std::vector<std::string> missing;
+  size_t used = 0;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (const auto found = feeds.find(inputs[index].name); found != feeds.end()) {
+      result[index].tensor = found->second;
+      ++used;
+    } else if (result[index].empty() && !inputs[index].is_optional) {
+      missing.push_back(inputs[index].name);
     }
   }
-
-  /// The values of the input symbols. A dim that the options or the rules fix need not be given.
-  std::vector<int64_t> symbol_values(const DimValues& dims) const {
-    const compile::Program& program = executable.program();
-    const compile::Symbols& symbols = *program.symbols;
-    std::vector<int64_t> values(symbols.input_count(), sym::Tape::kInvalid);
-    for (const auto& [name, size] : dims) {
-      sym::SymbolId id = 0;
-      while (id < symbols.input_count() && symbols.name(id) != name && symbols[id].source_name != name) ++id;
-      if (id == symbols.input_count()) compile::refuse_dim_name(name, symbols);
-      runtime::check_bounds(program, id, size);
-      values[id] = size;
-    }
-    std::vector<std::string> missing;
-    for (sym::SymbolId id = 0; id < symbols.input_count(); ++id) {
-      const sym::Range range = program.input_ranges[id];
-      if (values[id] == sym::Tape::kInvalid && range.min == range.max) values[id] = range.min;
-      if (values[id] == sym::Tape::kInvalid) missing.push_back(symbols.name(id));
-    }
-    if (!missing.empty()) fail<InputError>("these dims need a size: {}", join(missing));
-    return values;
+  if (used != feeds.size()) {
+    for (const auto& feed : feeds) index_of(inputs, feed.first, "input");
   }
+  if (!missing.empty()) {
+    fail<InputError>("{} '{}' {} missing; {}", missing.size() == 1 ? "input" : "inputs",
+                     join(missing, "', '"), missing.size() == 1 ? "is" : "are",
+                     text("the model takes '{}'", join(names_of(inputs), "', '")));
+  }
+  return result;
+}
 
-  runtime::Engine engine;
-  runtime::Executable executable;
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-};
+std::vector<runtime::OutputWish> Model::Impl::wishes(const Regions& regions) const {
+  std::vector<runtime::OutputWish> result(regions.empty() ? 0 : outputs.size(), {.wanted = false});
+  for (const auto& [name, slices] : regions) result[index_of(outputs, name, "output")] = {true, slices};
+  return result;
+}
+
+void Model::Impl::add_targets(const Feeds& feeds, const RunOptions& options,
+                              std::vector<runtime::OutputWish>& result) const {
+  for (const auto& [name, target] : options.out) {
+    result.resize(outputs.size());
+    runtime::OutputWish& wish = result[index_of(outputs, name, "output")];
+    wish.wanted = true;
+    wish.target = target;
+    for (const auto& [input, tensor] : feeds) {
+      if (runtime::may_overlap(target, tensor))
+        fail<InputError>("the array given for output '{}' overlaps input '{}'", name, input);
+    }
+    for (const auto& [other, tensor] : options.out) {
+      if (other != name && tensor.data() == target.data() && tensor.size() != 0)
+        fail<InputError>("outputs '{}' and '{}' are given the same array", name, other);
+    }
+  }
+}
 
 std::string_view version() { return LAMINA_VERSION; }
 
@@ -193,15 +167,18 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   return named;
 }
 
-Regions Model::input_regions(const Regions& outputs, const DimValues& dims) const {
-  const std::vector<Box> boxes =
-      impl_->executable.input_regions(impl_->symbol_values(dims), impl_->wishes(outputs));
-  Regions regions;
-  for (size_t index = 0; index < boxes.size(); ++index) {
-    std::vector<Slice>& slices = regions[impl_->inputs[index].name];
-    for (const Interval range : boxes[index]) slices.push_back({range.begin, range.end});
+std::map<std::string, std::vector<int64_t>> Model::output_shapes(const Feeds& feeds,
+                                                                 const Regions& regions) const {
+  const compile::Program& program = impl_->executable.program();
+  const std::vector<Data> arguments = impl_->arguments(feeds, {});
+  std::vector<int64_t> symbols(program.symbols->size(), sym::Tape::kInvalid);
+  for (size_t index = 0; index < arguments.size(); ++index)
+    runtime::bind_input(program, index, arguments[index], symbols);
+  std::map<std::string, std::vector<int64_t>> shapes;
+  for (const report::Port& port : api::output_ports(program, symbols, impl_->wishes(regions))) {
+    if (port.shape) shapes[port.name] = to_vector(extents(port.region));
   }
-  return regions;
+  return shapes;
 }
 
 }  // namespace lamina

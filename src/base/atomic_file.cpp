@@ -7,7 +7,6 @@
 #include <chrono>
 #include <cstdio>
 
-#include "base/descriptor.h"
 #include "base/format.h"
 
 namespace lamina {
@@ -32,28 +31,35 @@ std::string temporary_beside(const std::string& path) {
 
 }  // namespace
 
+PendingFile::PendingFile(std::string path)
+    : path_(std::move(path)),
+      temporary_(temporary_beside(path_)),
+      file_(::open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {}
+
+PendingFile::~PendingFile() {
+  if (!is_committed_) ::unlink(temporary_.c_str());
+}
+
+void PendingFile::commit() {
+  if (is_committed_) return;
+  if (struct stat old{}; ::stat(path_.c_str(), &old) == 0) {
+    ::fchmod(file_.number(), old.st_mode & 0777);
+    // A crash must not leave an empty file where there was a good one.
+    if (::fsync(file_.number()) != 0) throw_errno();
+  }
+  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) throw_errno();
+  is_committed_ = true;
+}
+
 void write_file_atomically(const std::string& path, std::span<const std::string_view> pieces) {
-  struct stat old {};
-  const bool replaces = ::stat(path.c_str(), &old) == 0;
-  if (replaces && !S_ISREG(old.st_mode)) {
+  if (struct stat old{}; ::stat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) {
     // A pipe or a device is to be written to, not replaced.
     write_all(Descriptor(::open(path.c_str(), O_WRONLY | O_CLOEXEC)), pieces);
     return;
   }
-  const std::string temporary = temporary_beside(path);
-  const Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  try {
-    write_all(file, pieces);
-    if (replaces) {
-      ::fchmod(file.number(), old.st_mode & 0777);
-      // A crash must not leave an empty file where there was a good one.
-      if (::fsync(file.number()) != 0) throw_errno();
-    }
-    if (std::rename(temporary.c_str(), path.c_str()) != 0) throw_errno();
-  } catch (...) {
-    ::unlink(temporary.c_str());
-    throw;
-  }
+  PendingFile file(path);
+  write_all(file.descriptor(), pieces);
+  file.commit();
 }
 
 }  // namespace lamina

@@ -57,18 +57,18 @@ Bytes read_pipe(const Descriptor& file) {
   return {*contents, contents};
 }
 
-Bytes map(const Descriptor& file, size_t size) {
-  void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+std::shared_ptr<char> map(const Descriptor& file, size_t size, int protection, int flags) {
+  void* address = ::mmap(nullptr, size, protection, flags, file.number(), 0);
   if (address == MAP_FAILED) throw_errno();  // NOLINT(performance-no-int-to-ptr)
   const auto begin = reinterpret_cast<std::uintptr_t>(address);
-  std::shared_ptr<void> owner(address, [begin, size](void* mapped) {
+  std::shared_ptr<char> owner(static_cast<char*>(address), [begin, size](char* mapped) {
     const std::lock_guard lock(mappings().mutex);
     mappings().begin_by_end.erase(begin + size);
     ::munmap(mapped, size);
   });
   const std::lock_guard lock(mappings().mutex);
   mappings().begin_by_end[begin + size] = begin;
-  return {{static_cast<const char*>(address), size}, std::move(owner)};
+  return owner;
 }
 
 }  // namespace
@@ -80,7 +80,15 @@ Bytes map_file(const std::string& path) {
   if (S_ISDIR(status.st_mode)) throw_errno(EISDIR);
   if (S_ISFIFO(status.st_mode)) return read_pipe(file);
   const auto size = static_cast<size_t>(status.st_size);
-  return size < kSmallestMapping ? read_small(file, size) : map(file, size);
+  if (size < kSmallestMapping) return read_small(file, size);
+  const std::shared_ptr<char> memory = map(file, size, PROT_READ, MAP_PRIVATE);
+  return {{memory.get(), size}, memory};
+}
+
+std::shared_ptr<char> map_for_writing(const Descriptor& file, std::int64_t bytes) {
+  // Without the reservation, a full disk would be a SIGBUS in the middle of a kernel.
+  if (const int code = ::posix_fallocate(file.number(), 0, bytes); code != 0) throw_errno(code);
+  return map(file, static_cast<size_t>(bytes), PROT_READ | PROT_WRITE, MAP_SHARED);
 }
 
 void release_mapped_pages(const void* data, std::int64_t bytes) {

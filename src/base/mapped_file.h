@@ -18,7 +18,12 @@ struct Bytes {
 /// small one is read. Throws std::system_error, which callers turn into their own kind of Error.
 Bytes map_file(const std::string& path);
 
-/// Lets the system take back the resident pages of a range inside a file that `map_file` mapped. They
+class Descriptor;
+
+/// Reserves space for `bytes` in an empty file, and maps it. Throws std::system_error.
+std::shared_ptr<char> map_for_writing(const Descriptor& file, std::int64_t bytes);
+
+/// Lets the system take back the resident pages of a range inside a file that was mapped here. They
 /// are read again if touched. Any other memory is left alone.
 void release_mapped_pages(const void* data, std::int64_t bytes);
 

@@ -8,6 +8,15 @@ from onnx import numpy_helper
 EXAMPLES = Path(__file__).parents[2] / "examples"
 UNET = EXAMPLES / "tiny_unet.onnx"
 
+# It runs for as long as it is told to.
+COUNTER = """(int64 trips, float[4] x) => (float[4] y) {
+    y = Loop(trips, "", x) <body = step (int64 i, bool go, float[4] sum) => (bool again, float[4] next) {
+        one = Constant<value = float {1}>()
+        again = Identity(go)
+        next = Add(sum, one)
+    }>
+}"""
+
 
 def parse(graph, opset=21, functions="", **weights):
     """A model from a graph in ONNX's text syntax, without the graph's name."""

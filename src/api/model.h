@@ -1,0 +1,24 @@
+#pragma once
+
+#include "lamina/lamina.hpp"
+#include "runtime/executable.h"
+
+namespace lamina {
+
+struct Model::Impl {
+  Impl(const Source& source, const Options& options);
+
+  /// By input.
+  std::vector<Data> arguments(const Feeds& feeds, const RunOptions& options) const;
+  /// By output, or empty for all of them whole.
+  std::vector<runtime::OutputWish> wishes(const Regions& regions) const;
+  void add_targets(const Feeds& feeds, const RunOptions& options,
+                   std::vector<runtime::OutputWish>& result) const;
+
+  runtime::Engine engine;
+  runtime::Executable executable;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+}  // namespace lamina

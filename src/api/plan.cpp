@@ -1,0 +1,129 @@
+#include "report/plan.h"
+
+#include "api/model.h"
+#include "api/sizes.h"
+
+namespace lamina {
+namespace {
+
+using Wishes = std::span<const runtime::OutputWish>;
+using Limit = report::Largest::Limit;
+
+// Where tiles make every size fit, the search ends at whichever of these comes first.
+constexpr int64_t kMostLaunches = 1'000'000;
+constexpr int64_t kLargestSize = int64_t{1} << 40;
+/// Valid sizes that lie further apart than this are not found.
+constexpr int64_t kWidestGap = 1 << 17;
+
+Report describe(const plan::Forecast& forecast, Wishes wishes, std::optional<int64_t> budget,
+                std::optional<report::Largest> largest = {}) {
+  return report::plan_report({forecast, api::input_ports(*forecast.program, forecast.symbols),
+                              api::output_ports(*forecast.program, forecast.symbols, wishes), budget,
+                              std::move(largest)});
+}
+
+int64_t launches_of(const plan::Forecast& forecast) {
+  int64_t launches = 0;
+  for (const plan::Forecast::Part& part : forecast.parts) launches += part.schedule.storage.launch_count;
+  return launches;
+}
+
+/// Doubles a dim until the budget refuses it, and then bisects, over the sizes that the rules allow.
+class SizeSearch {
+ public:
+  SizeSearch(const runtime::Executable& executable, Wishes wishes, sym::SymbolId dim, api::Sizes sizes)
+      : executable_(executable), wishes_(wishes), dim_(dim), sizes_(std::move(sizes)) {}
+
+  Limit run() {
+    const int64_t first = sizes_.symbols()[dim_];
+    const int64_t last = std::min(executable_.program().input_ranges[dim_].max, kLargestSize);
+    // If no size is valid, or the smallest does not fit, this says why.
+    adopt(valid_size(first, last).value_or(first));
+    for (;;) {
+      if (size_ >= kLargestSize || launches_of(best_) > kMostLaunches) return Limit::none;
+      const int64_t aim = std::min(2 * size_, last);
+      std::optional<int64_t> next = valid_size(aim, size_ + 1);
+      if (size_ < last && !next) next = valid_size(aim, last);
+      if (size_ >= last || !next)
+        return last == kLargestSize && size_ > last / 2 ? Limit::none : Limit::model;
+      try {
+        if (!fits(*next)) return bisect(*next);
+      } catch (const Overflow&) {
+        return Limit::none;
+      }
+    }
+  }
+
+  int64_t size() const { return size_; }
+  const plan::Forecast& forecast() const { return best_; }
+
+ private:
+  /// The first on the way from `from` to `to`, both included, that is above the best so far.
+  std::optional<int64_t> valid_size(int64_t from, int64_t to) {
+    const int64_t step = from <= to ? 1 : -1;
+    for (int64_t size = from; size != to + step && std::abs(size - from) < kWidestGap; size += step) {
+      sizes_.set(dim_, size);
+      if (size > size_ && sizes_.obeys_rules()) return size;
+    }
+    return std::nullopt;
+  }
+
+  void adopt(int64_t size) {
+    sizes_.set(dim_, size);
+    best_ = executable_.forecast(sizes_.symbols(), wishes_);
+    size_ = size;
+  }
+
+  bool fits(int64_t size) {
+    try {
+      adopt(size);
+      return true;
+    } catch (const BudgetError&) {
+      return false;
+    }
+  }
+
+  Limit bisect(int64_t refused) {
+    while (refused - size_ > 1) {
+      const int64_t middle = size_ + (refused - size_) / 2;
+      const std::optional<int64_t> size = valid_size(middle, refused - 1);
+      if (!size || !fits(*size)) refused = middle;
+    }
+    return Limit::budget;
+  }
+
+  const runtime::Executable& executable_;
+  Wishes wishes_;
+  sym::SymbolId dim_;
+  api::Sizes sizes_;
+  int64_t size_ = -1;
+  plan::Forecast best_;
+};
+
+}  // namespace
+
+Report Model::plan(const DimValues& dims, const Regions& regions) const {
+  const std::vector<runtime::OutputWish> wishes = impl_->wishes(regions);
+  const api::Sizes sizes(impl_->executable.program(), dims);
+  return describe(impl_->executable.forecast(sizes.symbols(), wishes), wishes, impl_->engine.budget);
+}
+
+Report Model::plan_largest(const std::string& dim, const DimValues& others, const Regions& regions) const {
+  const compile::Program& program = impl_->executable.program();
+  const sym::SymbolId id = api::find_dim(program, dim);
+  if (!impl_->engine.budget) fail<InputError>("finding the largest '{}' needs a memory budget", dim);
+  for (const auto& other : others) {
+    if (api::find_dim(program, other.first) == id)
+      fail<InputError>("dim '{}' is the one to search for, so it cannot be given a size", dim);
+  }
+  const sym::Range range = program.input_ranges[id];
+  DimValues dims = others;
+  dims[dim] = std::clamp<int64_t>(1, range.min, range.max);
+  const std::vector<runtime::OutputWish> wishes = impl_->wishes(regions);
+  SizeSearch search(impl_->executable, wishes, id, api::Sizes(program, dims));
+  const Limit limit = search.run();
+  return describe(search.forecast(), wishes, impl_->engine.budget,
+                  report::Largest{dim, search.size(), limit});
+}
+
+}  // namespace lamina
