@@ -4,9 +4,10 @@ import math
 import random
 from typing import NamedTuple
 
-import lamina
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
+
+import lamina
 
 MAX_ELEMENTS = 400_000
 STEPS = []

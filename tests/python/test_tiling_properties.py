@@ -5,9 +5,10 @@ LAMINA_TILING_SEEDS=FIRST:END tries other graphs.
 
 import os
 
-import lamina
 import numpy as np
 import pytest
+
+import lamina
 from random_graphs import RandomGraph
 
 SEEDS = range(*map(int, os.environ.get("LAMINA_TILING_SEEDS", "0:100").split(":")))

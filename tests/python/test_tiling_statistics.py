@@ -1,8 +1,9 @@
 """Operators that need a whole line or image before their first result, under budgets far below one tensor."""
 
-import lamina
 import numpy as np
 import pytest
+
+import lamina
 from small_models import encode
 
 BUDGET = 256 << 10
