@@ -6,16 +6,22 @@
 namespace lamina::compile {
 
 /// All that inference finds in a source graph, for reports. Nothing is folded or rewritten.
-struct Analysis {
+class Analysis {
+  /// Starts from new symbols, since all that a failed attempt learnt may rest on its assumptions.
+  Symbols& infer(const DimBounds& bounds, bool cautious);
+
+  std::unique_ptr<Symbols> owned_;
+
+ public:
   Analysis(Graph source, const DimBounds& bounds);
 
   Graph graph;
-  Symbols symbols;
   GraphFacts facts;
   std::vector<Rule> rules;
   std::vector<Expr> plain_rules;
   std::vector<Rule> assumptions;
   std::vector<sym::Range> ranges;  ///< By symbol.
+  Symbols& symbols;                ///< Last, because its initializer fills in the others.
 };
 
 }  // namespace lamina::compile

@@ -65,6 +65,8 @@ class Analyzer final : public ops::Surroundings {
   std::vector<Expr> plain_rules() const;
   /// Where one of these is false, neither the shapes nor the rules need hold.
   std::vector<Rule> assumptions() const;
+  /// If so, a ModelError from `infer` may only mean that the model is valid nowhere inside the assumptions.
+  bool has_assumed() const { return !assumptions_.empty(); }
 
   sym::Context& context() override { return symbols_.context(); }
   void require(Expr condition, std::string_view why) override;

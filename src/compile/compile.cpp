@@ -11,7 +11,8 @@
 namespace lamina::compile {
 namespace {
 
-Draft infer_draft(Graph graph, const Signature& signature, Analyzer& analyzer) {
+/// Takes over the graph only if it succeeds.
+Draft infer_draft(Graph& graph, const Signature& signature, Analyzer& analyzer) {
   // Kernels are driven by their first output, so it needs storage even where nobody wants it.
   for (Node& node : graph.nodes) {
     if (node.outputs[0] == kNoValue) node.outputs[0] = graph.add_value();
@@ -60,7 +61,15 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   program.signature = declare_inputs(graph, bounds, symbols);
 
   Analyzer analyzer(symbols, {.cautious = settings.cautious, .skip_after_blocked = true});
-  Draft draft = infer_draft(std::move(graph), program.signature, analyzer);
+  Draft draft;
+  try {
+    draft = infer_draft(graph, program.signature, analyzer);
+  } catch (const ModelError&) {
+    if (!analyzer.has_assumed()) throw;
+    Settings cautious = settings;
+    cautious.cautious = true;
+    return compile(std::move(graph), bounds, cautious);
+  }
   if (inline_taken_subgraphs(draft.graph, draft.facts))
     return compile(std::move(draft.graph), bounds, settings);
   for (Value& value : draft.graph.values) value.constant = {};

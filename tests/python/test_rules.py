@@ -109,6 +109,21 @@ def test_a_mask_that_stretches_the_queries_is_left_out_of_the_shapes_but_runs():
             assert all(eval(rule, {}, dims) for rule in shapes["assumptions"]) == (rows == seq)
 
 
+def test_a_model_that_is_valid_only_outside_an_assumption_runs():
+    # The computed dim is assumed not to be -1, and then turns out to be just that.
+    body = """n = Shape(x)  target = Sub(n, three)  flat = Reshape(z, target)
+              dot = MatMul(x, w)  out = Add(flat, dot)"""
+    source = model_of("float[n] x, float[2, 3] z", body, w=np.ones(2, np.float32))
+    assert lamina.infer_shapes(source)["values"]["out"]["shape"] == [6]
+    assert lamina.load(source).run(zeros(x=2, z=(2, 3)))["out"].shape == (6,)
+
+
+def test_an_lstm_assumes_nothing_about_its_length():
+    weights = {"w": np.ones((1, 8, 3), np.float32), "r": np.ones((1, 8, 2), np.float32)}
+    source = model_of("float[seq, 1, 3] x", "out, state = LSTM<hidden_size = 2>(x, w, r)", **weights)
+    assert lamina.infer_shapes(source)["assumptions"] == []
+
+
 PAD_TO_EIGHT = """n = Shape<end = 1>(x)  rest = Mod(n, eight)  gap = Sub(eight, rest)  extra = Mod(gap, eight)
     pads = Concat<axis = 0>(zero, zero, extra, zero)  padded = Pad(x, pads)"""
 WINDOWS = """m = Shape<end = 1>(padded)  count = Div(m, eight)  target = Concat<axis = 0>(count, eight, any)

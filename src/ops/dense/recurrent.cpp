@@ -130,9 +130,8 @@ class Recurrent final : public Operator {
     node.set_output(1, signature.dtype, signature.state);
     node.set_output(2, signature.dtype, signature.state);
     // A kernel runs only if its first output has elements, and the states have some even with no time step.
-    state_first_ =
-        !node.has_output(0) || ((node.has_output(1) || node.has_output(2)) &&
-                                !node.assume(less_equal(1, signature.time), "there is a time step"));
+    state_first_ = !node.has_output(0) || ((node.has_output(1) || node.has_output(2)) &&
+                                           !sym::proven(less_equal(1, signature.time)));
   }
 
   bool lower(Builder& builder) const override {
