@@ -10,6 +10,7 @@ namespace {
 
 using compile::Program;
 constexpr int64_t kUnknown = sym::Tape::kInvalid;
+constexpr int64_t kFarSize = int64_t{1} << 24;
 
 std::vector<int64_t> evaluate(const sym::Tape& tape, DimSpan symbols) {
   std::vector<int64_t> slots(tape.slot_count());
@@ -95,11 +96,13 @@ void Sizes::derive() {
       size = trial;
       return evaluate(tape_, symbols_)[equation.zero];
     };
-    // Taken to be linear; an answer that does not solve it is dropped.
+    // Only a line has one root: a remainder, as in `height % 4 == 0`, fixes nothing.
     const int64_t offset = residual(0);
     const int64_t next = residual(1);
-    const bool has_slope = offset != kUnknown && next != kUnknown && next != offset;
-    const int64_t root = has_slope ? -offset / checked_add(next, -offset) : -1;
+    const int64_t slope = offset != kUnknown && next != kUnknown ? checked_add(next, -offset) : 0;
+    const bool is_line =
+        slope != 0 && residual(kFarSize) == checked_add(offset, checked_mul(slope, kFarSize));
+    const int64_t root = is_line ? -offset / slope : -1;
     if (root < 0 || residual(root) != 0) size = kUnknown;
   }
   slots_ = evaluate(tape_, symbols_);
