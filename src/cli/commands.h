@@ -20,7 +20,9 @@ struct ModelArguments {
   std::vector<std::string> dims;
   std::vector<std::string> shapes;
   std::vector<std::string> outputs;
+  std::optional<std::string> memory_budget;
   int threads = 0;
+  bool deterministic = false;
   bool json = false;
 };
 
@@ -41,6 +43,11 @@ struct ShapesArguments {
 };
 
 void shapes(const ModelArguments& model, const ShapesArguments& arguments);
+
+/// `largest` names the dim to search for, if any.
+void plan(const ModelArguments& model, const CallArguments& call, const std::optional<std::string>& largest);
+
+void slice(const ModelArguments& model, const CallArguments& call);
 
 /// Times `runs` calls; if that is 0, as many as fit in `seconds`.
 void bench(const ModelArguments& model, CallArguments call, int runs, double seconds);

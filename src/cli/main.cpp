@@ -3,6 +3,7 @@
 #include <new>
 
 #include "cli/commands.h"
+#include "cli/interrupt.h"
 #include "cli/text.h"
 #include "lamina/lamina.hpp"
 
@@ -29,12 +30,21 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, ModelAr
   return command;
 }
 
-void add_call_options(CLI::App& command, ModelArguments& model, CallArguments& call) {
-  add_list(command, "-i,--input", call.inputs, "NAME=FILE", "Read an input from a .npy file");
+/// The options that shape a call's plan.
+void add_plan_options(CLI::App& command, ModelArguments& model, CallArguments& call) {
   add_list(command, "--region", call.regions, "SLICE", "Compute only this part of an output ('y[:, 0:64]')");
   command.add_option("--threads", model.threads, "Default: the CPUs that the process may use")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");
+  command.add_option("--memory-budget", model.memory_budget, "Limit the working memory (256MiB, 1.5GB)")
+      ->type_name("SIZE");
+  command.add_flag("--deterministic", model.deterministic,
+                   "The same bits for any threads, budget and region");
+}
+
+void add_call_options(CLI::App& command, ModelArguments& model, CallArguments& call) {
+  add_list(command, "-i,--input", call.inputs, "NAME=FILE", "Read an input from a .npy file");
+  add_plan_options(command, model, call);
 }
 
 int parse_and_run(int argc, char** argv) {
@@ -42,6 +52,7 @@ int parse_and_run(int argc, char** argv) {
   CallArguments call;
   std::string output_folder;
   ShapesArguments shapes_arguments;
+  std::optional<std::string> largest;
   int runs = 0;
   double seconds = 2;
 
@@ -58,6 +69,7 @@ int parse_and_run(int argc, char** argv) {
   run_command.callback([&] { run(model, call, output_folder); });
   run_command.footer(R"(Examples:
   lamina run unet.onnx -i image=cells.npy -o results
+  lamina run unet.onnx -i image=slide.npy -o results --memory-budget 128MiB
   lamina run unet.onnx -i image=cells.npy -o results --region 'logits[:, :, 0:64, 128:192]'
   lamina run bert.onnx --random --dim batch=1 --dim seq=128)");
 
@@ -87,6 +99,25 @@ int parse_and_run(int argc, char** argv) {
   lamina shapes unet.onnx --require-known Conv,Resize -o annotated.onnx
   lamina shapes resnet.onnx --shape image=batch,3,height,width --json)");
 
+  CLI::App& plan_command =
+      add_command(app, "plan", "Forecast a call's memory, arithmetic and tiles, without running it", model);
+  add_plan_options(plan_command, model, call);
+  plan_command.add_option("--largest", largest, "Find the largest size of this dim that fits the budget")
+      ->type_name("DIM")
+      ->needs("--memory-budget");
+  plan_command.callback([&] { plan(model, call, largest); });
+  plan_command.footer(R"(Examples:
+  lamina plan unet.onnx --dim height=4096 --dim width=4096 --memory-budget 128MiB
+  lamina plan bert.onnx --dim batch=1 --memory-budget 16MiB --largest seq --json)");
+
+  CLI::App& slice_command =
+      add_command(app, "slice", "Find the part of each input that a part of an output needs", model);
+  add_list(slice_command, "--region", call.regions, "SLICE",
+           "The part of an output ('y[:, 0:64]'); default: all");
+  slice_command.callback([&] { slice(model, call); });
+  slice_command.footer(R"(Examples:
+  lamina slice unet.onnx --dim height=1024 --dim width=1024 --region 'logits[:, :, 256:320, 0:64]')");
+
   CLI::App& bench_command =
       add_command(app, "bench", "Time a model; inputs that -i leaves out are made up", model);
   add_call_options(bench_command, model, call);
@@ -103,7 +134,7 @@ int parse_and_run(int argc, char** argv) {
   lamina bench unet.onnx -i image=cells.npy --threads 1 --runs 20 --json)");
 
   app.footer(R"(`lamina COMMAND --help` has each command's options, with examples.
-Exit status: 0; 1 for a bad model or input; 2 for wrong usage.)");
+Exit status: 0; 1 for a bad model, input or budget; 2 for wrong usage; 130 if interrupted.)");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -124,6 +155,7 @@ int report(const char* message, int status) {
 
 int main(int argc, char** argv) {
   using namespace lamina::cli;
+  exit_on_interrupt();
   try {
     const int status = parse_and_run(argc, argv);
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;

@@ -120,7 +120,13 @@ void add_region(std::string_view value, std::span<const TensorInfo> outputs, Reg
 Options parse_options(const ModelArguments& arguments) {
   Options options;
   options.threads = arguments.threads;
+  options.deterministic = arguments.deterministic;
   options.outputs = arguments.outputs;
+  try {
+    if (arguments.memory_budget) options.memory_budget = parse_bytes(*arguments.memory_budget);
+  } catch (const InputError& error) {
+    throw UsageError(std::string("--memory-budget: ") + error.what());
+  }
   for (const std::string& value : arguments.dims) add_dim(value, options);
   for (const std::string& value : arguments.shapes) add_shape(value, options);
   return options;

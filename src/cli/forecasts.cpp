@@ -1,0 +1,34 @@
+// The commands that answer from sizes alone.
+
+#include "cli/commands.h"
+#include "cli/load.h"
+#include "cli/syntax.h"
+#include "cli/text.h"
+
+namespace lamina::cli {
+namespace {
+
+Model load_without_weights(const ModelArguments& model) {
+  Options options = parse_options(model);
+  options.loads_weights = false;
+  return load_model(model.path, options);
+}
+
+void print_report(const ModelArguments& model, const Report& report) {
+  print(model.json ? report.json : report.summary);
+}
+
+}  // namespace
+
+void plan(const ModelArguments& model, const CallArguments& call, const std::optional<std::string>& largest) {
+  const Model loaded = load_without_weights(model);
+  const Regions regions = parse_regions(call.regions, loaded.outputs());
+  print_report(model, largest ? loaded.plan_largest(*largest, {}, regions) : loaded.plan({}, regions));
+}
+
+void slice(const ModelArguments& model, const CallArguments& call) {
+  const Model loaded = load_without_weights(model);
+  print_report(model, loaded.slice(parse_regions(call.regions, loaded.outputs()), {}));
+}
+
+}  // namespace lamina::cli
