@@ -14,7 +14,7 @@ release:
 	cmake --preset release --log-level=WARNING
 	cmake --build --preset release --parallel $(JOBS)
 
-## Runs a small model at two sizes.
+## Runs a small model on a large input, within a small memory budget.
 demo: release
 	@examples/demo.sh build/release/lamina
 

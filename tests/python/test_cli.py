@@ -24,12 +24,13 @@ def save(tmp_path):
 
 def test_demo(command):
     done = subprocess.run([EXAMPLES / "demo.sh", command], capture_output=True, text=True, check=True)
-    assert "[1, 2, 64, 96]" in done.stdout and "[2, 2, 512, 384]" in done.stdout
+    assert "Tiled groups" in done.stdout and "the same, bit for bit" in done.stdout
+    assert "Nearest valid sizes" in done.stdout
 
 
 def test_version_and_help(cli):
     assert cli("--version").stdout == f"lamina {lamina.__version__}\n"
-    for name in ("run", "shapes", "bench"):
+    for name in ("run", "shapes", "plan", "slice", "bench"):
         assert name in cli("--help").stdout
         assert f"Examples:\n  lamina {name} " in cli(name, "--help").stdout
 
