@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "runtime/inputs.h"
-#include "symbolic/node.h"
+#include "symbolic/solve.h"
 
 namespace lamina::api {
 namespace {
@@ -79,11 +79,12 @@ void Sizes::find_equations() {
   for (const int64_t value : symbols_) is_known.push_back(value != kUnknown);
   for (bool found = true; std::exchange(found, false);) {
     for (const Expr rule : program_.plain_rules) {
-      if (rule.is_constant() || rule.node()->kind != sym::Kind::kZero) continue;
+      const std::optional<Expr> zero = sym::zero_side(rule);
+      if (!zero) continue;
       std::vector<sym::SymbolId> unknowns = sym::symbols_of(rule);
       std::erase_if(unknowns, [&](sym::SymbolId id) { return is_known[id]; });
       if (unknowns.size() != 1) continue;
-      equations_.push_back({unknowns[0], tape_.add(rule.node()->operands[0])});
+      equations_.push_back({unknowns[0], tape_.add(*zero)});
       is_known[unknowns[0]] = found = true;
     }
   }

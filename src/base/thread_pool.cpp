@@ -5,6 +5,7 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <new>
 #include <system_error>
 #include <utility>
 
@@ -55,7 +56,7 @@ ThreadPool::ThreadPool(int threads) : threads_(threads), process_(getpid()) {
 ThreadPool::~ThreadPool() {
   if (process_ != getpid()) {
     // After fork() the workers do not exist here, and their handles can be neither joined nor destroyed.
-    new std::vector<std::thread>(std::move(workers_));
+    new (std::nothrow) std::vector<std::thread>(std::move(workers_));
     return;
   }
   stopping_ = true;

@@ -74,8 +74,6 @@ struct Layout {
   std::uint32_t in_place = 0;
   /// A bit an input: it is read with memcpy alone, so a constant can stay unaligned in its file.
   std::uint32_t unaligned = 0;
-  /// The kernel only copies each input to where its shifted axes say, so an input may be computed there.
-  bool concatenates = false;
 };
 
 /// What computing a box takes, and how threads best share it.

@@ -24,4 +24,9 @@ std::optional<Expr> first_failing(Context& context, Expr condition, SymbolId sym
   return floor_div(start, fall) + 1;
 }
 
+std::optional<Expr> zero_side(Expr condition) {
+  if (condition.is_constant() || condition.node()->kind != Kind::kZero) return std::nullopt;
+  return condition.node()->operands[0];
+}
+
 }  // namespace lamina::sym

@@ -8,4 +8,7 @@ namespace lamina::sym {
 /// fails. Knows linear comparisons, and conjunctions of them.
 std::optional<Expr> first_failing(Context& context, Expr condition, SymbolId symbol);
 
+/// For an equation: the expression that it says is zero.
+std::optional<Expr> zero_side(Expr condition);
+
 }  // namespace lamina::sym
