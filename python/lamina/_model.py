@@ -136,6 +136,8 @@ class Model:
         return f"<lamina.Model ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
 
     def _intervals(self, regions: Mapping[str, Region]) -> dict[str, list[tuple[int, int]]]:
+        if not isinstance(regions, Mapping):
+            raise InputError('a region must be a dict by output name, such as {"logits": np.s_[:, 0:64]}')
         return {
             name: _arguments.intervals(name, region, self._output_ranks.get(name))
             for name, region in regions.items()

@@ -1,5 +1,6 @@
 #include "api/model.h"
 
+#include "api/fixed_sizes.h"
 #include "api/load.h"
 #include "api/sizes.h"
 #include "base/machine.h"
@@ -131,8 +132,14 @@ void Model::Impl::add_targets(const Feeds& feeds, const RunOptions& options,
 
 std::string_view version() { return LAMINA_VERSION; }
 
-Model Model::load(const Source& source, const Options& options) {
-  return Model(std::make_shared<Impl>(source, options));
+Model Model::load(const Source& source, const Options& options) try {
+  auto impl = std::make_shared<Impl>(source, options);
+  // The usual compilation failed, and the cautious one may only have put the failure off until a call.
+  if (impl->executable.program().is_cautious) api::blame_fixed_sizes(source, options);
+  return Model(std::move(impl));
+} catch (const ModelError&) {
+  api::blame_fixed_sizes(source, options);
+  throw;
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }

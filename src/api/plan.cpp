@@ -71,6 +71,11 @@ class SizeSearch {
   void adopt(int64_t size) {
     sizes_.set(dim_, size);
     best_ = executable_.forecast(sizes_.symbols(), wishes_);
+    if (!best_.is_complete) {
+      fail<UnsupportedError>(
+          "the largest size cannot be found, because the model has a branch, a loop or a size that depends "
+          "on data, whose memory is known only when it runs");
+    }
     size_ = size;
   }
 

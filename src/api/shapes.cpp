@@ -1,5 +1,6 @@
 #include "report/shapes.h"
 
+#include "api/fixed_sizes.h"
 #include "api/load.h"
 #include "api/shape_notes.h"
 #include "report/explain.h"
@@ -19,8 +20,11 @@ struct Shapes::Impl {
   compile::Analysis analysis;
 };
 
-Shapes Shapes::infer(const Source& source, const Options& options) {
+Shapes Shapes::infer(const Source& source, const Options& options) try {
   return Shapes(std::make_shared<Impl>(source, options));
+} catch (const ModelError&) {
+  api::blame_fixed_sizes(source, options);
+  throw;
 }
 
 std::string Shapes::json(const std::optional<std::string>& explained) const {

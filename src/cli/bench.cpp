@@ -4,7 +4,6 @@
 #include "cli/commands.h"
 #include "cli/feeds.h"
 #include "cli/json.h"
-#include "cli/load.h"
 #include "cli/syntax.h"
 
 namespace lamina::cli {
@@ -27,7 +26,7 @@ std::string duration_text(double milliseconds) {
 
 void bench(const ModelArguments& model, CallArguments call, int runs, double seconds) {
   const Clock::time_point load_start = Clock::now();
-  const Model loaded = load_model(model.path, parse_options(model));
+  const Model loaded = Model::load(Source::file(model.path), parse_options(model));
   const double load = milliseconds_since(load_start);
 
   call.random = true;

@@ -1,7 +1,6 @@
 // The commands that answer from sizes alone.
 
 #include "cli/commands.h"
-#include "cli/load.h"
 #include "cli/syntax.h"
 #include "cli/text.h"
 
@@ -11,7 +10,7 @@ namespace {
 Model load_without_weights(const ModelArguments& model) {
   Options options = parse_options(model);
   options.loads_weights = false;
-  return load_model(model.path, options);
+  return Model::load(Source::file(model.path), options);
 }
 
 void print_report(const ModelArguments& model, const Report& report) {

@@ -6,7 +6,6 @@
 #include "cli/elements.h"
 #include "cli/feeds.h"
 #include "cli/json.h"
-#include "cli/load.h"
 #include "cli/output_files.h"
 #include "cli/progress_bar.h"
 #include "cli/syntax.h"
@@ -56,7 +55,7 @@ std::vector<NamedTensor> run_streaming(const Model& model, const Feeds& feeds, R
 }  // namespace
 
 void run(const ModelArguments& model, const CallArguments& call, const std::string& output_folder) {
-  const Model loaded = load_model(model.path, parse_options(model));
+  const Model loaded = Model::load(Source::file(model.path), parse_options(model));
   RunOptions options;
   options.regions = parse_regions(call.regions, loaded.outputs());
   const Feeds feeds = gather_feeds(loaded, call);

@@ -28,6 +28,33 @@ Draft infer_draft(Graph& graph, const Signature& signature, Analyzer& analyzer) 
   return {std::move(graph), std::move(facts.types), std::move(facts.nodes)};
 }
 
+/// The size of a dynamic node's output, if that can be told before the node runs; otherwise 0.
+Expr bytes_known_before(const Node& node, const Type& type, const Symbols& symbols) try {
+  if (!type.is_tensor() || !type.shape) return 0;
+  const Expr bytes = sym::product(*type.shape) * size_of(type.dtype);
+  for (const SymbolId id : sym::symbols_of(bytes)) {
+    const ValueId origin = symbols[id].origin.value;
+    if (origin == kNoValue ||
+        std::find(node.outputs.begin(), node.outputs.end(), origin) != node.outputs.end())
+      return 0;
+  }
+  return bytes;
+} catch (const Overflow&) {
+  return 0;
+}
+
+/// See DynamicNode::params.
+void add_output_sizes(Draft& draft, const Symbols& symbols) {
+  for (size_t index = 0; index < draft.facts.size(); ++index) {
+    if (dynamic_cast<const ops::DynamicOperator*>(draft.facts[index].op.get()) == nullptr) continue;
+    const Node& node = draft.graph.nodes[index];
+    for (const ValueId output : node.outputs) {
+      draft.facts[index].params.push_back(
+          output == kNoValue ? 0 : bytes_known_before(node, draft.types[output], symbols));
+    }
+  }
+}
+
 /// Makes a segment write each output, so that the caller never gets an input or a weight back.
 void detach_outputs(Draft& draft) {
   std::vector<bool> is_fresh(draft.types.size());
@@ -57,6 +84,7 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   Program program;
   program.symbols = std::make_unique<Symbols>();
   Symbols& symbols = *program.symbols;
+  program.is_cautious = settings.cautious;
   prune(graph);
   program.signature = declare_inputs(graph, bounds, symbols);
 
@@ -84,6 +112,7 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   Rewriter rewriter(draft, analyzer, symbols, settings);
   rewriter.simplify();
   program.has_frugal_form = rewriter.was_asked_if_frugal() && !settings.frugal && !settings.deterministic;
+  add_output_sizes(draft, symbols);
   drop_dead_nodes(draft, symbols, analyzer.rules());
   if (settings.detaches_outputs) detach_outputs(draft);
 

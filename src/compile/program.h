@@ -58,6 +58,7 @@ struct DynamicNode {
   std::string label;
   SmallVector<Register> inputs;
   SmallVector<Register> outputs;
+  /// The operator's own, and then the bytes of each output, or 0 where only running tells.
   SmallVector<Slot> params;
   std::vector<Subgraph> subgraphs;
 };
@@ -105,6 +106,7 @@ struct Program {
   std::vector<Expr> plain_rules;
   std::vector<sym::Range> input_ranges;  ///< By input symbol: the bounds that the rules imply.
   int64_t weight_bytes = 0;
+  bool is_cautious = false;
   bool has_frugal_form = false;  ///< A frugal compilation would differ.
 };
 

@@ -15,15 +15,15 @@ class DimNamer {
 
   SymbolId symbol_for(const DeclaredDim& dim, const InputSpec& input, int axis) {
     if (const auto found = named_.find(dim.name); found != named_.end()) return found->second;
-    const std::string fallback = text("{}_dim{}", input.name, axis);
+    const std::string own = symbols_.claim_name(dim.name, text("{}_dim{}", input.name, axis));
     Symbol symbol{{Origin::Kind::dim, input.value, axis}, kAnySize, dim.name};
-    for (const std::string& name : {dim.name, identifier_for(dim.name.empty() ? fallback : dim.name)}) {
+    for (const std::string& name : {dim.name, own}) {
       if (const auto found = bounds_.find(name); found != bounds_.end() && used_.insert(name).second) {
         symbol.declared = found->second;
       }
     }
     const SymbolId id = symbols_.size();
-    symbols_.add_input(std::move(symbol), fallback);
+    symbols_.add_input(std::move(symbol), own);
     if (!dim.name.empty()) named_[dim.name] = id;
     return id;
   }

@@ -71,9 +71,12 @@ void Symbols::reserve_name(const std::string& name) {
   if (identifier_for(name) == name) uses_of_name_.emplace(name, 1);
 }
 
-Expr Symbols::add_input(Symbol symbol, const std::string& fallback) {
-  std::string name = identifier_for(symbol.source_name.empty() ? fallback : symbol.source_name);
-  if (name != symbol.source_name) name = unique(name);
+std::string Symbols::claim_name(const std::string& source_name, const std::string& fallback) {
+  const std::string name = identifier_for(source_name.empty() ? fallback : source_name);
+  return name == source_name ? name : unique(name);
+}
+
+Expr Symbols::add_input(Symbol symbol, const std::string& name) {
   symbols_.push_back(std::move(symbol));
   return context_.new_symbol(name, symbols_.back().declared);
 }

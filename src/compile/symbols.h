@@ -41,8 +41,9 @@ class Symbols {
 
   /// Keeps a name that is already fit for a symbol from being given to any other.
   void reserve_name(const std::string& name);
-  /// `fallback` names the symbol if it has no source name.
-  Expr add_input(Symbol symbol, const std::string& fallback);
+  /// Takes a name for an input's dim: its source name if that is fit, else one like that or like `fallback`.
+  std::string claim_name(const std::string& source_name, const std::string& fallback);
+  Expr add_input(Symbol symbol, const std::string& name);
   void end_inputs();
   /// Its name is `_` and a form of `hint`.
   Expr add_hidden(Symbol symbol, const std::string& hint);

@@ -37,4 +37,12 @@ plan::Schedule schedule_within_budget(const compile::Segment& segment, const pla
   return std::move(shortfall->smallest);
 }
 
+BudgetError refusal_of_results(const std::string& node, int64_t budget, int64_t needed) {
+  return {text("the memory budget of {} is too small at these sizes. The results of {} are stored whole, and "
+               "with the "
+               "tensors that are alive beside them they take {} bytes ({})",
+               bytes_text(budget), node, needed, bytes_text(needed)),
+          needed};
+}
+
 }  // namespace lamina::runtime

@@ -10,4 +10,7 @@ namespace lamina::runtime {
 plan::Schedule schedule_within_budget(const compile::Segment& segment, const plan::Request& request,
                                       const Engine& engine, int64_t held_bytes, int64_t output_bytes);
 
+/// For a dynamic node whose results, with the tensors alive beside them, take `needed` bytes.
+BudgetError refusal_of_results(const std::string& node, int64_t budget, int64_t needed);
+
 }  // namespace lamina::runtime

@@ -283,9 +283,16 @@ void Executable::run_dynamic(size_t stage, DimSpan params, Frame& frame) const {
   };
   const CallState state{held_bytes(frame), std::none_of(node.outputs.begin(), node.outputs.end(), is_working),
                         frame.state.progress != nullptr ? &progress : nullptr};
+  int64_t needed = state.held_bytes;
+  for (size_t index = 0; engine_.budget && index < node.outputs.size(); ++index) {
+    if (is_working(node.outputs[index]))
+      needed = checked_add(needed, params.last(node.outputs.size())[index]);
+  }
+  if (engine_.budget && needed > *engine_.budget)
+    throw refusal_of_results(node.label, *engine_.budget, needed);
   Callees callees(callees_[stage], state);
   try {
-    node.op->run({inputs, outputs, params, callees});
+    node.op->run({inputs, outputs, params.first(params.size() - outputs.size()), callees});
   } catch (const Error&) {
     if (node.label.empty()) throw;
     rethrow_with_context(node.label);

@@ -75,7 +75,7 @@ bool is_assumed(const Program& program, DimSpan symbols) {
   std::vector<int64_t> slots(tape.slot_count());
   tape.evaluate(symbols, slots);
   return std::all_of(program.assumptions.begin(), program.assumptions.end(),
-                     [&](compile::Slot slot) { return slots[slot] == 1; });
+                     [&](compile::Slot slot) { return slots[slot] != 0; });
 }
 
 /// The valid sizes just below and just above, with all other dims as they are.

@@ -106,10 +106,12 @@ def test_plan_refuses_bad_dims(dims, message):
 
 
 def test_largest_is_the_last_valid_size_that_fits():
-    graph = """(float[n] x) => (int64[1, m] y) <int64[2] shape = {-1, 16}> {
+    graph = """(float[n] x) => (float[n] y)
+        <int64[2] shape = {-1, 16}, int64[1] flat = {-1}, int64 axis = {0}> {
         rows = Reshape(x, shape)
         e = Relu(rows)
-        y = NonZero(e)
+        line = Reshape(e, flat)
+        y = CumSum(line, axis)
     }"""
     model = lamina.load(encode(graph), memory_budget=100_000)
     largest = model.plan(largest="n")["largest"]

@@ -99,3 +99,25 @@ def test_an_optional_input_may_be_none_or_left_out():
     assert loaded.run({"o": ones(3), "x": ones(1)})["y"].tolist() == [1, 1, 1]
     assert loaded.run({"o": None, "x": ones(1)})["y"].tolist() == [-1]
     assert loaded.run({"x": ones(2)})["y"].tolist() == [-1, -1]
+
+
+STACKING_LOOP = """(bool go, float[n] x) => (float y) {
+    trips = Constant<value = int64 {256}>()
+    all = Loop(trips, go) <body = b (int64 i, bool c) => (bool more, float[?] step) {
+      more = Identity(c)  step = Relu(x)
+    }>
+    y = ReduceSum<keepdims = 0>(all)
+}"""
+
+
+def test_a_loop_whose_results_cannot_fit_is_refused_before_its_first_trip():
+    loaded = lamina.load(model(STACKING_LOOP), memory_budget="64KiB")
+    with pytest.raises(lamina.BudgetError, match="The results of Loop") as refusal:
+        loaded.run({"go": np.array(True), "x": ones(1000)})
+    assert refusal.value.minimum_bytes >= 256 * 1000 * 4
+    assert loaded.run({"go": np.array(False), "x": ones(1000)})["y"] == 0
+
+
+def test_the_largest_size_is_not_guessed_past_a_loop():
+    with pytest.raises(lamina.UnsupportedError, match="known only when it runs"):
+        lamina.load(model(STACKING_LOOP), memory_budget="64KiB").plan({}, largest="n")

@@ -61,7 +61,7 @@ class Resize final : public KernelOperator {
         apply_sizes(node, shape);
       }
     } catch (const Blocked&) {
-      node.set_unknown_dims(0, dtype, node.rank(0));
+      if (!node.output(0).shape) node.set_unknown_dims(0, dtype, node.rank(0));
       throw;
     }
     node.consume(2);
@@ -130,23 +130,22 @@ class Resize final : public KernelOperator {
   void apply_scales(Inference& node, Shape& shape) {
     check_floats(node, 2, "scales", axes_.size());
     const std::vector<double> given = to_doubles(node.constant(2));
+    bool has_formulas = true;
     for (size_t i = 0; i < axes_.size(); ++i) {
       const auto scale = static_cast<float>(given[i]);
       if (!(scale > 0) || std::isinf(scale)) fail<ModelError>("a scale is {}, but must be positive", scale);
       scales_.push_back(scale);
-      if (scale != 1) shape[axes_[i]] = scaled_dim(node, axes_[i], scale);
+      if (scale == 1) continue;
+      const Expr dim = shape[axes_[i]];
+      const std::optional<Expr> scaled = floor_of_product(node, dim, scale);
+      if (!scaled && dim.is_constant()) throw Overflow();
+      has_formulas &= scaled.has_value();
+      shape[axes_[i]] =
+          scaled ? *scaled : node.surroundings().new_size("no formula gives its float32 rounding");
     }
-  }
-
-  static Expr scaled_dim(Inference& node, int axis, float scale) {
-    const Expr dim = node.shape(0)[axis];
-    if (!dim.is_constant()) {
-      if (const std::optional<Expr> exact = floor_of_product(node, dim, scale)) return *exact;
-    }
-    const float size =
-        scale * static_cast<float>(dim.is_constant() ? dim.value() : node.static_shape(0)[axis]);
-    if (size >= 0x1p62f) throw Overflow();
-    return static_cast<int64_t>(size);
+    if (has_formulas) return;
+    node.set_output(0, node.dtype(0), shape);
+    throw Blocked{0, Blocked::Need::dims};
   }
 
   void apply_sizes(Inference& node, Shape& shape) {

@@ -108,12 +108,11 @@ SCAN_BODY = """body = b (float[?] s, float[?] row) => (float[?] t, float[?] out)
 test_scan = table([
     Case(f"""(float[m] start, float[n, m] x) => (float[?] total, float[?, ?] y) {{
         total, y = Scan<num_scan_inputs = 1, {SCAN_BODY}>(start, x)
-    }}""", skip={"n=0": "ONNX Runtime leaves the state unset", "m=0": "ONNX Runtime divides by zero"}, id="sum"),
+    }}""", skip={"m=0": "ONNX Runtime divides by zero"}, id="sum"),
     Case(f"""(float[m] start, float[m, n] x) => (float[?] total, float[?, ?] y) {{
         total, y = Scan<num_scan_inputs = 1, scan_input_axes = [-1], scan_input_directions = [1],
                         scan_output_axes = [1], scan_output_directions = [1], {SCAN_BODY}>(start, x)
-    }}""", skip={"n=0": "ONNX Runtime leaves the state unset", "m=0": "ONNX Runtime divides by zero"},
-         id="axes-and-directions"),
+    }}""", skip={"m=0": "ONNX Runtime divides by zero"}, id="axes-and-directions"),
 ])  # fmt: skip
 
 test_sequences = table([
@@ -133,8 +132,10 @@ test_sequences = table([
     Case("s = SplitToSequence<keepdims = 0>(x)  y = ConcatFromSequence<axis = -1, new_axis = 1>(s)",
          x=f32(3, "n")),
     Case("s = SplitToSequence<axis = 1>(x, size)  y = SequenceAt(s, at)", x=f32("n", 7), size=3, at=2),
-    Case("s = SplitToSequence(x, size)  y = SequenceAt(s, at)", x=f32("n", 2), size=2, at=-1, unknown_dims=True),
-    Case("s = SplitToSequence<axis = 1>(x, parts)  y = SequenceAt(s, at)", x=f32("n", 7), parts=[2, 0, 5], at=2),
+    Case("s = SplitToSequence(x, size)  y = SequenceAt(s, at)", x=f32("n", 2), size=2, at=-1,
+         unknown_dims=True),
+    Case("s = SplitToSequence<axis = 1>(x, parts)  y = SequenceAt(s, at)", x=f32("n", 7),
+         parts=[2, 0, 5], at=2),
     Case("""s = SplitToSequence(x)
             t = SequenceMap<body = b (float[?, ?] item, float[?] other) => (float[?, ?] sum) {
               sum = Add(item, other)
