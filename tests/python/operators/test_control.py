@@ -101,6 +101,7 @@ test_loop = table([
     }}""", trips=i64(lo=-1, hi=5), sizes=[{"n": n} for n in range(2, 7)], unknown_dims=True, id="fed-trips"),
 ])  # fmt: skip
 
+EMPTY_SCANS = dict.fromkeys(["n=0", "m=0"], "ONNX Runtime dies of a division by zero")
 SCAN_BODY = """body = b (float[?] s, float[?] row) => (float[?] t, float[?] out) {
     t = Add(s, row)  out = Mul(t, row)
 }"""
@@ -108,11 +109,11 @@ SCAN_BODY = """body = b (float[?] s, float[?] row) => (float[?] t, float[?] out)
 test_scan = table([
     Case(f"""(float[m] start, float[n, m] x) => (float[?] total, float[?, ?] y) {{
         total, y = Scan<num_scan_inputs = 1, {SCAN_BODY}>(start, x)
-    }}""", skip={"m=0": "ONNX Runtime divides by zero"}, id="sum"),
+    }}""", skip=EMPTY_SCANS, id="sum"),
     Case(f"""(float[m] start, float[m, n] x) => (float[?] total, float[?, ?] y) {{
         total, y = Scan<num_scan_inputs = 1, scan_input_axes = [-1], scan_input_directions = [1],
                         scan_output_axes = [1], scan_output_directions = [1], {SCAN_BODY}>(start, x)
-    }}""", skip={"m=0": "ONNX Runtime divides by zero"}, id="axes-and-directions"),
+    }}""", skip=EMPTY_SCANS, id="axes-and-directions"),
 ])  # fmt: skip
 
 test_sequences = table([
