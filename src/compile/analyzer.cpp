@@ -53,6 +53,7 @@ std::optional<ops::Blocked> symbolic_operand(std::span<const Type* const> inputs
 bool keeps_ranges(Symbols& symbols, Expr condition) {
   const auto ranges = [&] {
     std::vector<sym::Range> all;
+    all.reserve(static_cast<size_t>(symbols.input_count()));
     for (SymbolId id = 0; id < symbols.input_count(); ++id) all.push_back(symbols.range(id));
     return all;
   };

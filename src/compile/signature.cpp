@@ -69,6 +69,7 @@ Type type_of(const InputSpec& input, Symbols& symbols) {
 
 void refuse_dim_name(const std::string& name, const Symbols& symbols) {
   std::vector<std::string> names;
+  names.reserve(static_cast<size_t>(symbols.input_count()));
   for (SymbolId id = 0; id < symbols.input_count(); ++id) names.push_back(symbols.name(id));
   fail<InputError>("the model has no dim named '{}'; {}", name,
                    names.empty() ? "none of its inputs has a free dim" : "its dims are " + join(names));

@@ -51,13 +51,13 @@ void reshape_ranges(const AxisUse& use, DimSpan output_shape, BoxSpan box, DimSp
   int64_t first = 0;
   int64_t last = 0;
   int64_t inner = 1;
-  for (int axis = use.axis; axis < use.axis_end; ++axis) {
+  for (auto axis = use.axis; axis < use.axis_end; ++axis) {
     first = first * output_shape[axis] + box[axis].begin;
     last = last * output_shape[axis] + box[axis].end - 1;
     inner *= output_shape[axis];
   }
   bool pinned = true;
-  for (int axis = use.input_begin; axis < use.input_end; ++axis) {
+  for (auto axis = use.input_begin; axis < use.input_end; ++axis) {
     inner /= shape[axis];
     needed[axis] = pinned ? Interval{first / inner, last / inner + 1} : Interval{0, shape[axis]};
     pinned = pinned && needed[axis].size() == 1;

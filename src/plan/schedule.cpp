@@ -124,12 +124,12 @@ MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group&
   Box needed = *driver_range(sequence, group, boxes);
   const int64_t length = needed[axis].size();
   const auto guess = [&](TensorId id) {
-    return static_cast<std::int8_t>(similar_axis(boxes[id], axis, length));
+    return static_cast<std::int16_t>(similar_axis(boxes[id], axis, length));
   };
   const TensorId start = sequence.flow.tensors[group.driver].root;
   is_read[start] = true;
   if (int followed = axis; through_views(sequence.flow, group.driver, needed, &followed))
-    moving[start] = static_cast<std::int8_t>(followed);
+    moving[start] = static_cast<std::int16_t>(followed);
 
   for (Position position = group.tiled_end() - 1; position >= 0; --position) {
     const Task& task = sequence.task(position);
@@ -138,7 +138,7 @@ MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group&
     for (size_t index = 1; index < task.outputs.size() && moving[first] == kNone; ++index) {
       const TensorId other = task.outputs[index];
       if (other != kNone && moving[other] != kNone)
-        moving[first] = task.map.output(index)[moving[other]].axis;
+        moving[first] = std::max<std::int16_t>(task.map.output(index)[moving[other]].axis, kNone);
     }
     if (!is_read[first] && moving[first] == kNone) moving[first] = guess(first);
     for (size_t index = 1; index < task.outputs.size(); ++index) {
@@ -148,14 +148,14 @@ MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group&
       const auto same = std::find_if(uses.begin(), uses.end(),
                                      [&](const AxisUse& use) { return use.axis == moving[first]; });
       if (moving[first] != kNone && same != uses.end())
-        moving[other] = static_cast<std::int8_t>(same - uses.begin());
+        moving[other] = static_cast<std::int16_t>(same - uses.begin());
     }
     sequence.for_each_input(task, [&](size_t index, TensorId root) {
       int followed = moving[first];
       if (moving[root] != kNone || sequence.made_at[root] == kNone) return;
       is_read[root] = true;
       if (root_region(sequence.flow, task, index, boxes[first], needed, &followed))
-        moving[root] = static_cast<std::int8_t>(followed);
+        moving[root] = static_cast<std::int16_t>(followed);
     });
   }
   return moving;

@@ -42,7 +42,7 @@ struct Sequence {
 };
 
 /// For one loop, by tensor: the axis that moves with it, or kNone.
-using MovingAxes = std::vector<std::int8_t>;
+using MovingAxes = std::vector<std::int16_t>;
 
 struct Loop {
   int axis;  ///< Of the group's driver.

@@ -33,7 +33,7 @@ SmallVector<Cut> possible_cuts(const View& output, const ops::AxisMap& map, cons
   SmallVector<ops::Work::Split, 4> splits = work.splits;
   if (splits.empty()) {
     // A cut in the innermost axis keeps to whole cache lines.
-    for (const int axis : order_of(output.shape, output.strides))
+    for (const auto axis : order_of(output.shape, output.strides))
       splits.push_back({axis, output.strides[axis] == 1 ? 16 : 1});
   }
   SmallVector<Cut> cuts;

@@ -81,7 +81,7 @@ class Proposer {
   }
 
   /// Squares and cubes, and strips that slide down the first spatial axis.
-  void add_spatial(std::span<const int> axes, SmallVector<std::pair<int, int64_t>> outer) {
+  void add_spatial(std::span<const int> axes, const SmallVector<std::pair<int, int64_t>>& outer) {
     int64_t longest = 1;
     for (const int axis : axes.subspan(1)) longest = std::max(longest, length(axis));
     std::vector<int64_t> sides = ladder(longest, 1.4);
@@ -148,7 +148,7 @@ void Tilings::propose(const Group& base, std::vector<Group>& groups) const {
   const Task& last = sequence_.task(base.end - 1);
   SmallVector<int> axes;
   SmallVector<int> spatial;
-  for (const int axis : order_of(driver.shape, driver.strides)) {
+  for (const auto axis : order_of(driver.shape, driver.strides)) {
     if (proposer.length(axis) == 1 || (!base.reduces && last.map.is_whole(axis))) continue;
     axes.push_back(axis);
     if ((halo_axes_[base.driver] & bit(axis)) != 0) spatial.push_back(axis);

@@ -20,7 +20,7 @@ struct Place {
   Spot spot;
 
   Expr number() const { return number_at(*scope, spot).value_or(0); }
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class Tracer {

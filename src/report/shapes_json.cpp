@@ -61,6 +61,7 @@ class Writer {
 
   Json symbols() {
     // A bound can only name earlier symbols, so going backwards meets those that it brings in.
+    // NOLINTNEXTLINE(modernize-loop-convert): the set grows on the way.
     for (auto id = used_.rbegin(); id != used_.rend(); ++id) {
       if (analysis_.symbols[*id].bound) formula(*analysis_.symbols[*id].bound);
     }

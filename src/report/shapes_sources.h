@@ -10,7 +10,7 @@ struct Spot {
   bool is_element;
   int index;
 
-  auto operator<=>(const Spot&) const = default;
+  auto operator<=>(const Spot&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// Absent if the value has no such dim or element, or it is not tracked.

@@ -144,6 +144,7 @@ std::vector<std::string> similar_names(std::string_view name, std::span<const st
   std::sort(ranked.begin(), ranked.end());
   ranked.resize(std::min(ranked.size(), kMaxSuggestions));
   std::vector<std::string> similar;
+  similar.reserve(ranked.size());
   for (const auto& [distance, index] : ranked) similar.push_back(names[index]);
   return similar;
 }

@@ -10,8 +10,8 @@ constexpr double kLongLaunch = 5e8;
 
 /// An origin may lie outside its storage, so the sum is formed as a number.
 std::byte* offset_from(std::byte* base, int64_t offset) {
-  return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(base) +
-                                      offset);  // NOLINT(*-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(base) + offset);
 }
 
 /// Runs the pieces from `first` to `end`.

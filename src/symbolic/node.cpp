@@ -113,10 +113,8 @@ const Node* intern(Kind kind, std::vector<Expr> operands) {
 }
 
 const Node* intern_sum(std::vector<Term> terms, int64_t constant) {
-  return find_or_add({.state = terms[0].monomial->state,
-                      .kind = Kind::kSum,
-                      .constant = constant,
-                      .terms = std::move(terms)});
+  State* const state = terms[0].monomial->state;
+  return find_or_add({.state = state, .kind = Kind::kSum, .constant = constant, .terms = std::move(terms)});
 }
 
 void walk(const Node* root, FunctionRef<bool(const Node*)> visit) {

@@ -258,6 +258,7 @@ class Printer {
   static Text product_text(const std::vector<Text>& parts) {
     if (parts.size() == 1) return parts[0];
     std::vector<std::string> factors;
+    factors.reserve(parts.size());
     for (const Text& part : parts) factors.push_back(part.at(Precedence::kAtom));
     return {join(factors, "*"), Precedence::kProduct};
   }
@@ -304,7 +305,7 @@ class Printer {
   }
 
   Text print_broadcast(std::span<const Expr> operands) {
-    const Text first = print(operands[0]);
+    Text first = print(operands[0]);
     if (operands.size() == 1) return first;
     return conditional(print_broadcast(operands.subspan(1)), first.at(Precedence::kSum) + " == 1", first);
   }
@@ -322,6 +323,7 @@ class Printer {
     }
     std::sort(ranked.begin(), ranked.end());
     std::vector<std::string> parts;
+    parts.reserve(ranked.size());
     for (const auto& entry : ranked) parts.push_back(std::get<std::string>(entry));
     return {join(parts, word), precedence};
   }

@@ -22,8 +22,8 @@ class Amnesia {
         edits_(std::exchange(state.edits, {})),
         pending_(std::exchange(state.pending, {})),
         epoch_(std::exchange(state.epoch, ++state.last_epoch)) {
-    for (auto edit = edits_.rbegin(); edit != edits_.rend(); ++edit)
-      std::swap(edit->node->facts, edit->facts);
+    std::for_each(edits_.rbegin(), edits_.rend(),
+                  [](State::Edit& edit) { std::swap(edit.node->facts, edit.facts); });
   }
   ~Amnesia() {
     state_.roll_back({0, 0, epoch_});

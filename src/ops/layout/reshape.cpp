@@ -28,7 +28,7 @@ class Reshaping : public ViewOperator {
     for (const AxisUse& run : runs(operands)) {
       if (run.kind != AxisUse::Kind::reshape) continue;
       int64_t expected = input.strides[run.input_end - 1];
-      for (int axis = run.input_end; axis-- > run.input_begin;) {
+      for (auto axis = run.input_end; axis-- > run.input_begin;) {
         if (input.shape[axis] != 1 && input.strides[axis] != expected) return false;
         expected *= input.shape[axis];
       }
@@ -45,14 +45,14 @@ class Reshaping : public ViewOperator {
       int64_t first = 0;  // The box's first element, counted along the run.
       int64_t count = 1;
       const int64_t step = input.strides[run.input_end - 1];
-      for (int axis = run.axis_end; axis-- > run.axis;) {
+      for (auto axis = run.axis_end; axis-- > run.axis;) {
         strides[axis] = count * step;
         first += box[axis].begin * count;
         count *= shape[axis];
       }
       // A tile's outer strides need not be the whole tensor's, so find where that element really is.
       offset -= first * step;
-      for (int axis = run.input_end; axis-- > run.input_begin;) {
+      for (auto axis = run.input_end; axis-- > run.input_begin;) {
         offset += first % input.shape[axis] * input.strides[axis];
         first /= input.shape[axis];
       }

@@ -190,7 +190,7 @@ class Split final : public Operator {
 
  private:
   static Shape given_sizes(Inference& node, Expr dim) {
-    const Shape sizes = list_input(node, 1, "split", node.node().outputs.size());
+    Shape sizes = list_input(node, 1, "split", node.node().outputs.size());
     Expr total = 0;
     for (const Expr size : sizes) {
       node.require(less_equal(0, size), "the size of a part must not be negative");
