@@ -13,8 +13,8 @@ namespace lamina::kernels {
 class Array {
  public:
   /// `order` lists the axes from the innermost in memory; by default it is row-major.
-  explicit Array(const Dims& shape, std::vector<int> order = {}, unsigned seed = 1)
-      : shape_(shape), strides_(row_major_strides(shape_)), data_(checked_product(shape_)) {
+  explicit Array(Dims shape, const std::vector<int>& order = {}, unsigned seed = 1)
+      : shape_(std::move(shape)), strides_(row_major_strides(shape_)), data_(checked_product(shape_)) {
     int64_t stride = 1;
     for (const int axis : order) strides_[axis] = std::exchange(stride, stride * shape_[axis]);
     std::mt19937 random(seed);
