@@ -4,7 +4,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lamina
 VENV := $(CACHE)/venv
 JOBS ?= $(shell nproc)
 
-CXX_FILES = $(shell find include src python tests examples -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
+CXX_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
 .PHONY: release demo dev test lint format clean
 
