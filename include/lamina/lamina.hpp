@@ -115,6 +115,14 @@ struct RunOptions {
   std::function<void(double)> progress;
 };
 
+/// The device that a report is for. Only "cpu" can run; docs/targets.md describes the others.
+struct TargetOptions {
+  /// "cpu", "ascend", or the path of a profile.
+  std::string target = "cpu";
+  /// Tensors that are neither rounded up to the target's alignment nor padded.
+  std::vector<std::string> exact_sizes;
+};
+
 struct CacheInfo {
   std::int64_t hits = 0;
   std::int64_t misses = 0;

@@ -31,6 +31,8 @@ struct CallArguments {
   std::vector<std::string> inputs;
   std::vector<std::string> regions;
   bool random = false;
+  std::string target = "cpu";
+  std::vector<std::string> exact_sizes;
 };
 
 void run(const ModelArguments& model, const CallArguments& call, const std::string& output_folder);

@@ -47,6 +47,11 @@ void add_call_options(CLI::App& command, ModelArguments& model, CallArguments& c
   add_plan_options(command, model, call);
 }
 
+void add_target_option(CLI::App& command, CallArguments& call) {
+  command.add_option("--target", call.target, "Report for this device: cpu (default), ascend, or a profile")
+      ->type_name("NAME|FILE");
+}
+
 int parse_and_run(int argc, char** argv) {
   ModelArguments model;
   CallArguments call;
@@ -102,6 +107,8 @@ int parse_and_run(int argc, char** argv) {
   CLI::App& plan_command =
       add_command(app, "plan", "Forecast a call's memory, arithmetic and tiles, without running it", model);
   add_plan_options(plan_command, model, call);
+  add_target_option(plan_command, call);
+  add_list(plan_command, "--exact-size", call.exact_sizes, "TENSOR", "Neither round up nor pad this tensor");
   plan_command.add_option("--largest", largest, "Find the largest size of this dim that fits the budget")
       ->type_name("DIM")
       ->needs("--memory-budget");
@@ -114,6 +121,7 @@ int parse_and_run(int argc, char** argv) {
       add_command(app, "slice", "Find the part of each input that a part of an output needs", model);
   add_list(slice_command, "--region", call.regions, "SLICE",
            "The part of an output ('y[:, 0:64]'); default: all");
+  add_target_option(slice_command, call);
   slice_command.callback([&] { slice(model, call); });
   slice_command.footer(R"(Examples:
   lamina slice unet.onnx --dim height=1024 --dim width=1024 --region 'logits[:, :, 256:320, 0:64]')");
