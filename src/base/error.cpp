@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/out_of_memory.h"
+
 namespace lamina {
 
 void rethrow_with_context(std::string_view context) {
@@ -14,6 +16,8 @@ void rethrow_with_context(std::string_view context) {
     throw InputError(message(error));
   } catch (const BudgetError& error) {
     throw BudgetError(message(error), error.minimum_bytes());
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory(message(error));
   } catch (const Error& error) {
     throw Error(message(error));
   }

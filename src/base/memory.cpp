@@ -8,6 +8,7 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/out_of_memory.h"
 
 namespace lamina {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 constexpr int64_t kHugePage = int64_t{2} << 20;
 
 [[noreturn]] void out_of_memory(int64_t bytes) {
-  fail<Error>("out of memory: could not allocate {}", bytes_text(bytes));
+  fail<OutOfMemory>("out of memory: could not allocate {}", bytes_text(bytes));
 }
 
 int64_t gap_to_huge_page(const std::byte* address) {

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "lamina/lamina.h"
+
+namespace lamina::api {
+
+/// A bit for each of a call's first inputs.
+using InputMask = std::uint64_t;
+
+/// The inputs whose `values` are given, and are few enough to be sizes.
+InputMask inputs_that_may_decide(const lamina_call& call);
+
+/// The graph of one call of an operator, with static shapes, in which formats and strides play no part. It
+/// has one input for each of the call's, but a variadic list gives one for each member. Integer arrays and
+/// the inputs in `constants` are constant. Its last node is the operator. Throws InputError.
+Graph operator_graph(const lamina_operator& op, const lamina_call& call, InputMask constants);
+
+/// Whether the operator takes a list as its members, rather than as a sequence.
+bool spreads_lists(const lamina_operator& op);
+
+}  // namespace lamina::api
