@@ -267,6 +267,27 @@ LAMINA_C_API lamina_status lamina_run_allocating(const lamina_launch* launch, co
                                                  lamina_allocator allocate, void* user,
                                                  lamina_result* results);
 
+/* ---- Tensor sizes on a target ---- */
+
+/* Types narrower than a byte. They have sizes, but no operator takes them. */
+enum { LAMINA_UINT4 = 21, LAMINA_INT4 = 22, LAMINA_FLOAT4E2M1 = 23, LAMINA_UINT2 = 25, LAMINA_INT2 = 26 };
+
+/* How a device rounds and pads tensors: see docs/targets.md. */
+typedef struct lamina_target lamina_target;
+
+/* Takes "cpu", "ascend", or the path of a profile. */
+LAMINA_C_API lamina_status lamina_target_load(const char* name_or_path, lamina_target** target);
+LAMINA_C_API void lamina_target_destroy(lamina_target* target);
+
+/* The room for a dense tensor of any ONNX dtype but string. Its strides and offset must be the defaults, and
+ * its format's `block` defaults to the target's. An `exact` size is neither rounded up nor padded. */
+LAMINA_C_API lamina_status lamina_target_tensor_bytes(const lamina_target* target,
+                                                      const lamina_tensor* tensor, int exact, int64_t* bytes);
+/* The same for elements of 1, 2, 4, 6, 8, 16, 32, 64 or 128 `bits`. The tensor's dtype is not read. */
+LAMINA_C_API lamina_status lamina_target_packed_bytes(const lamina_target* target,
+                                                      const lamina_tensor* tensor, int32_t bits, int exact,
+                                                      int64_t* bytes);
+
 #ifdef __cplusplus
 }
 #endif

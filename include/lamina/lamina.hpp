@@ -159,10 +159,12 @@ class LAMINA_API Model {
   Regions input_regions(const Regions& outputs, const DimValues& dims) const;
   /// The same, with the halo and the alignment of each axis.
   Report slice(const Regions& outputs, const DimValues& dims) const;
-  /// The memory, arithmetic and tiles of a call. Throws BudgetError as the call would.
-  Report plan(const DimValues& dims, const Regions& regions = {}) const;
+  /// The memory, arithmetic and tiles of a call. Throws BudgetError as the call would. If a dim is left out
+  /// that Options::dims gives a range, the sizes are upper bounds over that range.
+  Report plan(const DimValues& dims, const Regions& regions = {}, const TargetOptions& target = {}) const;
   /// The plan for the largest valid size of one dim that fits the memory budget.
-  Report plan_largest(const std::string& dim, const DimValues& others, const Regions& regions = {}) const;
+  Report plan_largest(const std::string& dim, const DimValues& others, const Regions& regions = {},
+                      const TargetOptions& target = {}) const;
 
   CacheInfo cache_info() const;
   /// Gives back the working memory and the plans that are kept between calls.

@@ -87,6 +87,8 @@ class Model:
         *,
         region: Mapping[str, Region] | None = None,
         largest: str | None = None,
+        target: str | os.PathLike[str] = "cpu",
+        exact_size: str | Sequence[str] = (),
     ) -> dict[str, Any]:
         """Forecasts a call without running it. The result is the document that `lamina plan --json` prints.
 
@@ -94,16 +96,21 @@ class Model:
         `flops`, the tiled `groups`, and the size and place of all stored `tensors`.
 
         Args:
-            dims: The size of each input dim that is not fixed and does not follow from the others.
+            dims: The size of each input dim that is not fixed and does not follow from the others. If
+                one is left out that `load` gave a range, the sizes are upper bounds over that range.
             region: As in `run`.
             largest: A dim to leave out of `dims`. The plan is then for its largest valid size that fits the
                 memory budget, which the document's `largest` gives.
+            target: The device whose sizes and formats to report: "cpu", "ascend", or the path of a profile.
+            exact_size: Tensors that are neither rounded up to the target's alignment nor padded.
 
         Raises:
             InputError: A size is missing, or breaks the model's rules.
             BudgetError: As `run` would.
         """
-        text = self._compiled.plan(_arguments.sizes(dims), self._intervals(region or {}), largest)
+        exact = [exact_size] if isinstance(exact_size, str) else list(exact_size)
+        regions = self._intervals(region or {})
+        text = self._compiled.plan(_arguments.sizes(dims), regions, largest, os.fspath(target), exact)
         document: dict[str, Any] = json.loads(text)
         return document
 

@@ -131,9 +131,12 @@ Intervals input_regions(const Model& model, const Intervals& outputs, const DimV
 }
 
 std::string plan(const Model& model, const DimValues& dims, const Intervals& intervals,
-                 const std::optional<std::string>& largest) {
+                 const std::optional<std::string>& largest, const std::string& target,
+                 const std::vector<std::string>& exact) {
+  const TargetOptions options{target, exact};
   const Regions regions = to_regions(intervals);
-  return (largest ? model.plan_largest(*largest, dims, regions) : model.plan(dims, regions)).json;
+  return (largest ? model.plan_largest(*largest, dims, regions, options) : model.plan(dims, regions, options))
+      .json;
 }
 
 nb::dict cache_info(const Model& model) {
@@ -180,7 +183,8 @@ void define(nb::module_& module) {
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("run", run)
       .def("input_regions", input_regions, WithoutGil())
-      .def("plan", plan, nb::arg("dims"), nb::arg("regions"), nb::arg("largest").none(), WithoutGil())
+      .def("plan", plan, nb::arg("dims"), nb::arg("regions"), nb::arg("largest").none(), nb::arg("target"),
+           nb::arg("exact_sizes"), WithoutGil())
       .def("cache_info", cache_info)
       .def("trim", &Model::trim, WithoutGil());
 

@@ -62,8 +62,11 @@ Tensor owned(Tensor tensor) {
 }  // namespace
 
 Model::Impl::Impl(const Source& source, const Options& options)
-    : engine(thread_count(options), checked(options)),
-      executable(api::load_graph(api::read_source(source), source, options), api::dim_bounds(options), engine,
+    : origin(source),
+      load_options(options),
+      file(api::read_source(source)),
+      engine(thread_count(options), checked(options)),
+      executable(api::load_graph(file, source, options), api::dim_bounds(options), engine,
                  runtime::Executable::Role::model) {
   const compile::Program& program = executable.program();
   for (size_t index = 0; index < program.signature.inputs.size(); ++index) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/mapped_file.h"
 #include "lamina/lamina.hpp"
 #include "runtime/executable.h"
 
@@ -14,6 +15,11 @@ struct Model::Impl {
   std::vector<runtime::OutputWish> wishes(const Regions& regions) const;
   void add_targets(const Feeds& feeds, const RunOptions& options,
                    std::vector<runtime::OutputWish>& result) const;
+
+  // For reports that need the graph as it was imported.
+  Source origin;
+  Options load_options;
+  Bytes file;
 
   runtime::Engine engine;
   runtime::Executable executable;

@@ -1,5 +1,6 @@
 #include "report/plan.h"
 
+#include "api/load.h"
 #include "api/model.h"
 #include "api/sizes.h"
 
@@ -15,11 +16,33 @@ constexpr int64_t kLargestSize = int64_t{1} << 40;
 /// Valid sizes that lie further apart than this are not found.
 constexpr int64_t kWidestGap = 1 << 17;
 
-Report describe(const plan::Forecast& forecast, Wishes wishes, std::optional<int64_t> budget,
-                std::optional<report::Largest> largest = {}) {
-  return report::plan_report({forecast, api::input_ports(*forecast.program, forecast.symbols),
-                              api::output_ports(*forecast.program, forecast.symbols, wishes), budget,
-                              std::move(largest)});
+plan::Sizing sizing_for(const TargetOptions& options) {
+  return {plan::Target::load(options.target), {options.exact_sizes.begin(), options.exact_sizes.end()}};
+}
+
+report::PlannedCall call_of(const plan::Forecast& forecast, const plan::Sizing& sizing, Wishes wishes,
+                            std::optional<int64_t> budget) {
+  return {forecast, sizing, api::input_ports(*forecast.program, forecast.symbols),
+          api::output_ports(*forecast.program, forecast.symbols, wishes), budget};
+}
+
+/// Whether a dim is left open that the user gave a range. A bound that the model's rules imply is no request
+/// for upper bounds.
+bool leaves_a_range(const compile::Program& program, const Options& options, const DimValues& dims) {
+  const std::vector<sym::SymbolId> open = api::Sizes::open_dims(program, dims);
+  return std::any_of(options.dims.begin(), options.dims.end(), [&](const auto& dim) {
+    return dim.second.max &&
+           std::find(open.begin(), open.end(), api::find_dim(program, dim.first)) != open.end();
+  });
+}
+
+plan::Inventory store_source(Graph graph, const compile::Program& program, std::span<const sym::Range> ranges,
+                             const plan::Sizing& sizing) {
+  compile::DimBounds bounds;
+  for (sym::SymbolId id = 0; id < std::ssize(ranges); ++id) bounds[program.symbols->name(id)] = ranges[id];
+  plan::Inventory inventory = plan::bounded_inventory(std::move(graph), bounds);
+  plan::store_on_target(inventory, sizing);
+  return inventory;
 }
 
 int64_t launches_of(const plan::Forecast& forecast) {
@@ -107,13 +130,43 @@ class SizeSearch {
 
 }  // namespace
 
-Report Model::plan(const DimValues& dims, const Regions& regions) const {
+Report Model::plan(const DimValues& dims, const Regions& regions, const TargetOptions& target) const {
+  const compile::Program& program = impl_->executable.program();
+  const plan::Sizing sizing = sizing_for(target);
   const std::vector<runtime::OutputWish> wishes = impl_->wishes(regions);
-  const api::Sizes sizes(impl_->executable.program(), dims);
-  return describe(impl_->executable.forecast(sizes.symbols(), wishes), wishes, impl_->engine.budget);
+  const auto source_within = [&](std::span<const sym::Range> ranges) {
+    return store_source(api::load_graph(impl_->file, impl_->origin, impl_->load_options), program, ranges,
+                        sizing);
+  };
+
+  std::vector<sym::Range> ranges = program.input_ranges;
+  if (leaves_a_range(program, impl_->load_options, dims)) {
+    if (!regions.empty()) fail<InputError>("a plan for a region needs a size for each dim, not a range");
+    // What the rules add to a range may rest on assumptions.
+    for (sym::SymbolId id = 0; id < std::ssize(ranges); ++id) {
+      const sym::Range declared = (*program.symbols)[id].declared;
+      if (declared.max != sym::Range::kNoMax) ranges[id] = declared;
+    }
+    for (const auto& [name, size] : dims) ranges[api::find_dim(program, name)] = {size, size};
+    return report::plan_report(
+        report::PlannedRanges{program, sizing, ranges, source_within(ranges), impl_->engine.budget});
+  }
+
+  const plan::Forecast forecast = impl_->executable.forecast(api::Sizes(program, dims).symbols(), wishes);
+  report::PlannedCall call = call_of(forecast, sizing, wishes, impl_->engine.budget);
+  const auto is_unshaped = [](const report::Port& port) { return !port.shape; };
+  if (sizing.target.has_formats() || std::any_of(call.outputs.begin(), call.outputs.end(), is_unshaped)) {
+    for (size_t id = 0; id < ranges.size(); ++id) ranges[id] = {forecast.symbols[id], forecast.symbols[id]};
+    call.source = source_within(ranges);
+  }
+  return report::plan_report(call);
 }
 
-Report Model::plan_largest(const std::string& dim, const DimValues& others, const Regions& regions) const {
+Report Model::plan_largest(const std::string& dim, const DimValues& others, const Regions& regions,
+                           const TargetOptions& target) const {
+  if (target.target != TargetOptions().target)
+    fail<UnsupportedError>(
+        "the largest size can be found only for the target cpu, for which the tiles are chosen");
   const compile::Program& program = impl_->executable.program();
   const sym::SymbolId id = api::find_dim(program, dim);
   if (!impl_->engine.budget) fail<InputError>("finding the largest '{}' needs a memory budget", dim);
@@ -127,8 +180,10 @@ Report Model::plan_largest(const std::string& dim, const DimValues& others, cons
   const std::vector<runtime::OutputWish> wishes = impl_->wishes(regions);
   SizeSearch search(impl_->executable, wishes, id, api::Sizes(program, dims));
   const Limit limit = search.run();
-  return describe(search.forecast(), wishes, impl_->engine.budget,
-                  report::Largest{dim, search.size(), limit});
+  const plan::Sizing sizing = sizing_for(target);
+  report::PlannedCall call = call_of(search.forecast(), sizing, wishes, impl_->engine.budget);
+  call.largest = report::Largest{dim, search.size(), limit};
+  return report::plan_report(call);
 }
 
 }  // namespace lamina

@@ -47,8 +47,20 @@ sym::SymbolId find_dim(const Program& program, const std::string& name) {
   compile::refuse_dim_name(name, symbols);
 }
 
-Sizes::Sizes(const Program& program, const DimValues& dims)
-    : program_(program), symbols_(program.symbols->size(), kUnknown) {
+Sizes::Sizes(const Program& program) : program_(program), symbols_(program.symbols->size(), kUnknown) {}
+
+Sizes::Sizes(const Program& program, const DimValues& dims) : Sizes(program) {
+  std::vector<std::string> missing;
+  for (const sym::SymbolId id : fill(dims)) missing.push_back(program.symbols->name(id));
+  if (!missing.empty()) fail<InputError>("these dims need a size: {}", join(missing));
+}
+
+std::vector<sym::SymbolId> Sizes::open_dims(const Program& program, const DimValues& dims) {
+  return Sizes(program).fill(dims);
+}
+
+std::vector<sym::SymbolId> Sizes::fill(const DimValues& dims) {
+  const Program& program = program_;
   for (const auto& [name, size] : dims) {
     const sym::SymbolId id = find_dim(program, name);
     runtime::check_bounds(program, id, size);
@@ -62,11 +74,11 @@ Sizes::Sizes(const Program& program, const DimValues& dims)
   find_equations();
   derive();
 
-  std::vector<std::string> missing;
+  std::vector<sym::SymbolId> open;
   for (sym::SymbolId id = 0; id < program.symbols->input_count(); ++id) {
-    if (symbols_[id] == kUnknown) missing.push_back(program.symbols->name(id));
+    if (symbols_[id] == kUnknown) open.push_back(id);
   }
-  if (!missing.empty()) fail<InputError>("these dims need a size: {}", join(missing));
+  return open;
 }
 
 void Sizes::set(sym::SymbolId id, int64_t size) {

@@ -18,6 +18,9 @@ class Sizes {
   /// Throws InputError if a dim is unknown, out of bounds or missing.
   Sizes(const compile::Program& program, const DimValues& dims);
 
+  /// The dims that are neither given nor fixed, and do not follow from the others.
+  static std::vector<sym::SymbolId> open_dims(const compile::Program& program, const DimValues& dims);
+
   /// By symbol.
   const std::vector<int64_t>& symbols() const { return symbols_; }
   /// Changes a dim that was given, and those that follow from it.
@@ -31,6 +34,10 @@ class Sizes {
     compile::Slot zero;
   };
 
+  explicit Sizes(const compile::Program& program);
+
+  /// Returns the dims that stay open.
+  std::vector<sym::SymbolId> fill(const DimValues& dims);
   void find_equations();
   void derive();
 

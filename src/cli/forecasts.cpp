@@ -22,7 +22,9 @@ void print_report(const ModelArguments& model, const Report& report) {
 void plan(const ModelArguments& model, const CallArguments& call, const std::optional<std::string>& largest) {
   const Model loaded = load_without_weights(model);
   const Regions regions = parse_regions(call.regions, loaded.outputs());
-  print_report(model, largest ? loaded.plan_largest(*largest, {}, regions) : loaded.plan({}, regions));
+  const TargetOptions target{call.target, call.exact_sizes};
+  print_report(
+      model, largest ? loaded.plan_largest(*largest, {}, regions, target) : loaded.plan({}, regions, target));
 }
 
 void slice(const ModelArguments& model, const CallArguments& call) {

@@ -33,9 +33,28 @@ void check_element_bits(int64_t bits) {
     fail<InputError>("an element cannot have {} bits; the widths are {}", bits, list_text(kWidths));
 }
 
+StorageFormat order_format(const AxisOrder& order) {
+  const int rank = static_cast<int>(order.size());
+  if ((rank != 4 && rank != 5) || order != row_major_order(rank)) return StorageFormat::permuted(order);
+  return StorageFormat::named(rank == 4 ? "NCHW" : "NCDHW", rank);
+}
+
 int64_t Target::block_size(int bits) const {
   const auto found = blocks.find(bits);
   return found == blocks.end() ? default_block : found->second;
+}
+
+StorageFormat Target::format_of(std::string_view op, bool is_output, size_t index, int bits, int rank,
+                                int64_t groups) const {
+  if (const auto found = formats.find(op); found != formats.end()) {
+    const std::vector<Choices>& operands = is_output ? found->second.outputs : found->second.inputs;
+    for (size_t choice = 0; index < operands.size() && choice < operands[index].size(); ++choice) {
+      const std::string& format = operands[index][choice];
+      if (StorageFormat::takes_rank(format, rank))
+        return StorageFormat::named(format, rank, block_size(bits), groups);
+    }
+  }
+  return order_format(row_major_order(rank));
 }
 
 int64_t Target::tensor_bytes(int bits, DimSpan shape, bool exact) const {

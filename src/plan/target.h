@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/box.h"
+#include "graph/storage_format.h"
 
 namespace lamina::plan {
 
@@ -20,6 +20,9 @@ ElementType element_type(int64_t code);
 
 /// Throws InputError unless elements can be this wide: 1, 2, 4, 6, 8, 16, 32, 64 or 128 bits.
 void check_element_bits(int64_t bits);
+
+/// The format of an axis order. Row-major storage has an image's name at the ranks of images.
+StorageFormat order_format(const AxisOrder& order);
 
 /// How a device stores tensors. docs/targets.md describes the file that this is read from.
 struct Target {
@@ -40,6 +43,12 @@ struct Target {
   /// C0: how many elements of this width make a block.
   int64_t block_size(int bits) const;
 
+  /// If not, tensors keep the axis orders that Lamina's own kernels want.
+  bool has_formats() const { return !formats.empty(); }
+  /// The format that the profile lists for an operand of an operator, or else the row-major one.
+  StorageFormat format_of(std::string_view op, bool is_output, size_t index, int bits, int rank,
+                          int64_t groups = 1) const;
+
   /// The room for a tensor of this stored shape. An `exact` one is neither rounded up nor padded.
   /// Throws InputError for a bad width, a negative dim or an overflow.
   int64_t tensor_bytes(int bits, DimSpan shape, bool exact = false) const;
@@ -50,7 +59,7 @@ struct Target {
   int64_t empty_elements = 0;  ///< How many elements an empty tensor has room for.
   int64_t default_block = 16;
   std::map<int, int64_t> blocks;  ///< By the bits of an element.
-  /// By operator. If there are none, tensors keep the axis orders that Lamina's own kernels want.
+  /// By operator.
   std::map<std::string, Operands, std::less<>> formats;
   /// Elementwise operators that work in whichever format their input has.
   std::vector<std::string> any_format;

@@ -67,8 +67,16 @@ auto list_of(const Json& value, const std::string& where, Read read) {
   return items;
 }
 
+std::string format_in(const Json& value, const std::string& where) {
+  const std::vector<std::string> names = StorageFormat::names();
+  std::string name = name_in(value, where);
+  if (std::find(names.begin(), names.end(), name) == names.end())
+    refuse(where, "one of " + join(names), value);
+  return name;
+}
+
 Target::Choices choices_of(const Json& value, const std::string& where) {
-  return value.is_array() ? list_of(value, where, name_in) : Target::Choices{name_in(value, where)};
+  return value.is_array() ? list_of(value, where, format_in) : Target::Choices{format_in(value, where)};
 }
 
 Target::Operands operands_of(const Json& value, const std::string& where) {

@@ -1,104 +1,74 @@
 #include "report/plan.h"
 
-#include <unordered_set>
-
 #include "base/tensor.h"
+#include "report/plan_launches.h"
+#include "report/plan_tensors.h"
 #include "report/plan_text.h"
 
 namespace lamina::report {
 namespace {
 
 using plan::Forecast;
+using plan::Inventory;
+using Role = Inventory::Role;
 
-/// Image layouts have names. Any other order is told by `axis_order` alone.
-std::string format_of(const AxisOrder& order) {
-  const int rank = static_cast<int>(order.size());
-  if (rank != 4 && rank != 5) return "ND";
-  const std::string space = rank == 4 ? "HW" : "DHW";
-  if (order == row_major_order(rank)) return "NC" + space;
-  return order == order_with_innermost(rank, 1) ? "N" + space + "C" : "ND";
+bool is_result(const compile::Program& program, compile::Register where) {
+  return std::any_of(program.outputs.begin(), program.outputs.end(),
+                     [&](const compile::Program::Output& output) { return output.where == where; });
 }
 
-/// The `tensors` of the document.
-class TensorList {
- public:
-  /// Returns their bytes, as far as they are known.
-  int64_t add_ports(std::span<const Port> ports, const char* place) {
-    int64_t total = 0;
-    for (const Port& port : ports) {
-      if (port.shape) {
-        const Dims shape = extents(port.region);
-        add_outside(port.name, place, port.dtype, shape);
-        total = checked_add(total, byte_size(port.dtype, shape));
-      } else {
-        add(port.name, {{"place", place},
-                        {"dtype", name_of(port.dtype)},
-                        {"shape", nullptr},
-                        {"stored_shape", nullptr},
-                        {"bytes", nullptr},
-                        {"format", "ND"},
-                        {"axis_order", nullptr},
-                        {"offset", nullptr}});
-      }
+void add_part(const compile::Program& program, const Forecast::Part& part, const Inventory& inventory,
+              TensorList& tensors) {
+  const std::vector<plan::FlowTensor>& flow = part.schedule.sequence->flow.tensors;
+  for (size_t id = 0; id < inventory.items.size(); ++id) {
+    const Inventory::Item& item = inventory.items[id];
+    if (item.role == Role::arena) {
+      tensors.add_item(inventory, item, "arena");
+    } else if (item.role == Role::output &&
+               !is_result(program, part.stage->segment.outputs[flow[id].port].where)) {
+      tensors.add_item(inventory, item, "held");
     }
+  }
+  tensors.add_conversions(inventory);
+}
+
+/// Follows what rounding and padding add to the tensors that are held between stages.
+class HeldBytes {
+ public:
+  explicit HeldBytes(const compile::Program& program) : program_(program) {}
+
+  /// Takes the parts in order.
+  int64_t during(const Forecast::Part& part, const Inventory& inventory) {
+    const compile::Segment& segment = part.stage->segment;
+    const plan::Flow& flow = part.schedule.sequence->flow;
+    const auto note = [&](compile::Register where, plan::TensorId id) {
+      if (id == plan::kNone || where < std::ssize(program_.signature.inputs) || is_result(program_, where))
+        return;
+      const Inventory::Item& item = inventory.items[id];
+      added_[where] = item.bytes - byte_size(item.dtype, item.room);
+    };
+    for (size_t port = 0; port < segment.inputs.size(); ++port)
+      note(segment.inputs[port].where, flow.inputs[port]);
+    for (size_t port = 0; port < segment.outputs.size(); ++port)
+      note(segment.outputs[port].where, flow.outputs[port].tensor);
+    int64_t total = part.held_bytes;
+    for (const auto& entry : added_) total = checked_add(total, entry.second);
+    for (const compile::Register where : part.stage->released) added_.erase(where);
     return total;
   }
 
-  void add_part(const compile::Program& program, const Forecast::Part& part) {
-    const plan::Storage& storage = part.schedule.storage;
-    const std::vector<plan::FlowTensor>& tensors = part.schedule.sequence->flow.tensors;
-    for (size_t id = 0; id < tensors.size(); ++id) {
-      const plan::FlowTensor& tensor = tensors[id];
-      const plan::Storage::Stored& stored = storage.tensors[id];
-      const std::string name = tensor.name != nullptr ? *tensor.name : "";
-      if (tensor.place == plan::Place::arena && stored.buffer != plan::kNone) {
-        add(name, entry("arena", tensor.dtype, tensor.shape, stored.room, tensor.order,
-                        storage.buffers[stored.buffer].offset));
-      } else if (tensor.place == plan::Place::output &&
-                 !is_result(program, part.stage->segment.outputs[tensor.port].where)) {
-        add_outside(name, "held", tensor.dtype, tensor.shape);
-      }
-    }
-  }
-
-  Json take() && {
-    Json object = object_for(entries_.size());
-    for (auto& [name, value] : entries_) append(object, name, std::move(value));
-    return object;
-  }
-
  private:
-  static bool is_result(const compile::Program& program, compile::Register where) {
-    return std::any_of(program.outputs.begin(), program.outputs.end(),
-                       [&](const compile::Program::Output& output) { return output.where == where; });
-  }
-
-  static Json entry(const char* place, DType dtype, DimSpan shape, DimSpan stored, const AxisOrder& order,
-                    Json offset) {
-    return {{"place", place},
-            {"dtype", name_of(dtype)},
-            {"shape", to_vector(shape)},
-            {"stored_shape", to_vector(stored)},
-            {"bytes", byte_size(dtype, stored)},
-            {"format", format_of(order)},
-            {"axis_order", std::vector<int64_t>(order.begin(), order.end())},
-            {"offset", std::move(offset)}};
-  }
-
-  void add_outside(const std::string& name, const char* place, DType dtype, DimSpan shape) {
-    add(name, entry(place, dtype, shape, shape, row_major_order(static_cast<int>(shape.size())), nullptr));
-  }
-
-  /// A tensor that is copied, or computed again, is stored several times.
-  void add(const std::string& name, Json value) {
-    std::string unique = name;
-    for (int copy = 2; !names_.insert(unique).second; ++copy) unique = text("{}#{}", name, copy);
-    entries_.emplace_back(std::move(unique), std::move(value));
-  }
-
-  std::vector<std::pair<std::string, Json>> entries_;
-  std::unordered_set<std::string> names_;
+  const compile::Program& program_;
+  std::map<compile::Register, int64_t> added_;
 };
+
+int64_t bytes_of(const Inventory& inventory, Role role) {
+  int64_t total = 0;
+  for (const Inventory::Item& item : inventory.items) {
+    if (item.role == role) total = checked_add(total, item.bytes);
+  }
+  return total;
+}
 
 Json nodes_of(const plan::Sequence& sequence, const plan::Group& group) {
   Json nodes = Json::array();
@@ -162,9 +132,13 @@ Json largest_json(const Largest& largest) {
 
 Report plan_report(const PlannedCall& call) {
   const Forecast& forecast = call.forecast;
-  TensorList tensors;
-  const int64_t input_bytes = tensors.add_ports(call.inputs, "input");
-  const int64_t output_bytes = tensors.add_ports(call.outputs, "output");
+  const compile::Program& program = *forecast.program;
+  const plan::Target& target = call.sizing.target;
+  TensorList tensors(call.sizing);
+  const int64_t input_bytes = tensors.add_ports(call.inputs, "input", nullptr);
+  const int64_t output_bytes =
+      tensors.add_ports(call.outputs, "output", call.source ? &*call.source : nullptr);
+  HeldBytes held(program);
   Json groups = Json::array();
   int64_t working_bytes = 0;
   int64_t live_bytes = 0;
@@ -175,21 +149,27 @@ Report plan_report(const PlannedCall& call) {
   for (const Forecast::Part& part : forecast.parts) {
     const plan::Schedule& schedule = part.schedule;
     const plan::Storage& storage = schedule.storage;
-    working_bytes = std::max(working_bytes, checked_add(storage.arena_bytes, part.held_bytes));
-    live_bytes = std::max(live_bytes, plan::peak_bytes(storage.buffers) + part.held_bytes);
+    Inventory inventory = plan::schedule_inventory(schedule, target);
+    plan::store_on_target(inventory, call.sizing);
+    const int64_t held_bytes = held.during(part, inventory);
+    working_bytes = std::max(working_bytes, checked_add(inventory.arena_bytes, held_bytes));
+    live_bytes = std::max(live_bytes, inventory.peak_bytes + held_bytes);
     launches += storage.launch_count;
     flops += storage.flops;
     cycles += storage.cycles;
     untiled_cycles += storage.cycles / schedule.slowdown;
-    tensors.add_part(*forecast.program, part);
+    add_part(program, part, inventory, tensors);
     add_groups(*schedule.sequence, schedule.root, schedule.sequence->needed, groups);
   }
 
-  Json document = {{"dims", dims_of(forecast)},
+  Json document = {{"target", target.name},
+                   {"dims", dims_of(forecast)},
+                   {"upper_bound", false},
                    {"memory_budget", call.budget ? Json(*call.budget) : Json()},
                    {"working_bytes", working_bytes},
                    {"peak_live_bytes", live_bytes},
-                   {"weight_bytes", forecast.program->weight_bytes},
+                   {"weight_bytes", target.has_formats() ? bytes_of(call.source.value(), Role::weight)
+                                                         : program.weight_bytes},
                    {"input_bytes", input_bytes},
                    {"output_bytes", output_bytes},
                    {"flops", flops < 0x1p63 ? Json(static_cast<int64_t>(flops)) : Json(flops)},
@@ -198,7 +178,53 @@ Report plan_report(const PlannedCall& call) {
                    {"complete", forecast.is_complete}};
   if (call.largest) document["largest"] = largest_json(*call.largest);
   document["groups"] = std::move(groups);
-  document["tensors"] = std::move(tensors).take();
+  document["nodes"] = launch_kinds(program, forecast.symbols);
+  std::move(tensors).move_to(document);
+  return {dump(document), plan_summary(document)};
+}
+
+Report plan_report(const PlannedRanges& plan) {
+  const compile::Program& program = plan.program;
+  const Inventory& source = plan.source;
+  Json dims = Json::object();
+  std::vector<int64_t> largest;
+  for (sym::SymbolId id = 0; id < std::ssize(plan.ranges); ++id) {
+    const auto [min, max] = plan.ranges[id];
+    dims[program.symbols->name(id)] = min == max ? Json(min) : Json({min, max});
+    largest.push_back(max);
+  }
+  TensorList tensors(plan.sizing);
+  bool is_complete = std::none_of(
+      program.stages.begin(), program.stages.end(),
+      [](const compile::Stage& stage) { return stage.dynamic && !stage.dynamic->subgraphs.empty(); });
+  for (const auto& [role, place] :
+       {std::pair(Role::input, "input"), {Role::output, "output"}, {Role::arena, "arena"}}) {
+    for (const Inventory::Item& item : source.items) {
+      if (item.role != role) continue;
+      tensors.add_item(source, item, place);
+      is_complete = is_complete && item.shape;
+    }
+  }
+  tensors.add_conversions(source);
+
+  const plan::Target& target = plan.sizing.target;
+  Json document = {
+      {"target", target.name},
+      {"dims", std::move(dims)},
+      {"upper_bound", true},
+      {"memory_budget", plan.budget ? Json(*plan.budget) : Json()},
+      {"working_bytes", source.arena_bytes},
+      {"peak_live_bytes", source.peak_bytes},
+      {"weight_bytes", target.has_formats() ? bytes_of(source, Role::weight) : program.weight_bytes},
+      {"input_bytes", bytes_of(source, Role::input)},
+      {"output_bytes", bytes_of(source, Role::output)},
+      {"flops", nullptr},
+      {"launches", nullptr},
+      {"slowdown", nullptr},
+      {"complete", is_complete},
+      {"groups", Json::array()},
+      {"nodes", launch_kinds(program, largest)}};
+  std::move(tensors).move_to(document);
   return {dump(document), plan_summary(document)};
 }
 
