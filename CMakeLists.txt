@@ -30,6 +30,9 @@ target_compile_definitions(
   lamina_kernels PUBLIC "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 
 include(cmake/Products.cmake)
+if(NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
 
 if(LAMINA_TESTS)
   enable_testing()

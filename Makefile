@@ -4,11 +4,11 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lamina
 VENV := $(CACHE)/venv
 JOBS ?= $(shell nproc)
 
-CXX_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
+CXX_FILES = $(shell find include src python tests examples bench -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
 .PHONY: release demo dev test lint format clean
 
-## The command, as build/release/lamina.
+## The command and the shared library, in build/release. `cmake --install build/release` installs them.
 release:
 	@scripts/setup.sh build
 	cmake --preset release --log-level=WARNING
@@ -27,6 +27,7 @@ dev:
 test: dev
 	ctest --preset dev --parallel $(JOBS) --no-tests=error
 	PYTHONPATH=$(CURDIR)/build/dev/python $(VENV)/bin/pytest -q
+	scripts/check_install.sh build/dev
 
 lint: dev
 	@scripts/setup.sh lint $(VENV)

@@ -11,7 +11,7 @@ requirements=$(dirname "$0")/requirements.txt
 packages=(g++ cmake ninja-build ccache libhwy-dev libprotozero-dev libfmt-dev libxxhash-dev libboost-dev
           libcli11-dev nlohmann-json3-dev)
 if [[ $level != build ]]; then
-  packages+=(libgtest-dev librapidcheck-dev libbenchmark-dev python3-dev python3-venv)
+  packages+=(libgtest-dev librapidcheck-dev libbenchmark-dev python3-dev python3-venv pkg-config)
 fi
 if [[ $level == lint ]]; then
   packages+=(clang-format clang-tidy)

@@ -6,7 +6,7 @@
 
 namespace lamina {
 
-struct Model::Impl {
+struct [[gnu::visibility("hidden")]] Model::Impl {
   Impl(const Source& source, const Options& options);
 
   /// By input.

@@ -46,7 +46,7 @@ void save_npy(const std::string& path, const Tensor& tensor) {
   });
 }
 
-struct NpyWriter::Impl {
+struct [[gnu::visibility("hidden")]] NpyWriter::Impl {
   explicit Impl(const std::string& path) : file(path) {}
 
   PendingFile file;

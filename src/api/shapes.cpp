@@ -7,7 +7,7 @@
 
 namespace lamina {
 
-struct Shapes::Impl {
+struct [[gnu::visibility("hidden")]] Shapes::Impl {
   Impl(const Source& source, const Options& given)
       : path(source.path()),
         options(given),
