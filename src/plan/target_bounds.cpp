@@ -8,6 +8,12 @@ namespace {
 
 using Role = Inventory::Role;
 
+sym::Range element_range(const Shape& shape) try {
+  return sym::range_of(sym::product(shape));
+} catch (const Overflow&) {
+  return {};
+}
+
 /// Each dim is bounded on its own over the whole range, so no size need be monotonic.
 Inventory::Item item_of(const std::string& name, const Type& type, const compile::Symbols& symbols) {
   Inventory::Item item{name, type.dtype};
@@ -22,6 +28,7 @@ Inventory::Item item_of(const std::string& name, const Type& type, const compile
     item.is_bound |= range.min != range.max;
   }
   item.shape = item.room;
+  if (item.is_bound) item.elements = element_range(*type.shape);
   item.format = order_format(row_major_order(static_cast<int>(item.room.size())));
   return item;
 }

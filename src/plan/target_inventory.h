@@ -29,6 +29,7 @@ struct Inventory {
     Role role = Role::unused;
     std::optional<Dims> shape;  ///< Absent if it has no bound, or is no tensor.
     bool is_bound = false;      ///< `shape` is the most that each dim can be.
+    sym::Range elements;        ///< With `is_bound`: dims need not all be at their most together.
     Dims room;                  ///< The extents that are stored at one time.
     StorageFormat format;
     int root = kNone;  ///< For a view: the item that has the storage.

@@ -64,7 +64,11 @@ class FormatChooser {
     const Operand& image = op == "Conv" ? step.inputs[0] : step.outputs[0];
     const int64_t channels = item(step.inputs[1]).shape.value()[1];
     if (image.item == kNone || channels == 0) return 1;
-    return std::max<int64_t>(item(image).shape.value()[1] / channels, 1);
+    const int64_t groups = std::max<int64_t>(item(image).shape.value()[1] / channels, 1);
+    if (groups > 1 && item(step.inputs[1]).is_bound)
+      fail<UnsupportedError>("{}: weights in groups have no upper bound here, unless their shape is fixed",
+                             step.label);
+    return groups;
   }
 
   /// A weight, or the result of a copy, can be stored however it is wanted.
@@ -173,6 +177,16 @@ void regroup_buffers(Inventory& inventory) {
   inventory.buffers = std::move(buffers);
 }
 
+int64_t bytes_of(const Item& item, const Sizing& sizing) {
+  const auto sized = [&](DimSpan shape) { return sizing.bytes(item.name, item.dtype, shape); };
+  const int64_t bytes = sized(item.stored_shape);
+  if (!item.is_bound) return bytes;
+  const bool has_fewer = item.format.permutation() && item.elements.max < checked_product(item.room);
+  const int64_t most = has_fewer ? sized(Dims{std::max<int64_t>(item.elements.max, 0)}) : bytes;
+  // A target may give an empty tensor more room than a small one.
+  return item.elements.min > 0 ? most : std::max(most, sized(Dims{0}));
+}
+
 /// The arena planner knows one alignment, so it is given sizes in which a `unit` counts as that.
 void place_in_units(Inventory& inventory, int64_t unit) {
   std::vector<Buffer> scaled = inventory.buffers;
@@ -206,7 +220,7 @@ void store_on_target(Inventory& inventory, const Sizing& sizing) {
   for (Item& item : inventory.items) {
     if (!item.shape || item.role == Role::view || item.role == Role::unused) continue;
     item.stored_shape = target.has_formats() ? item.format.stored_shape(item.room) : item.room;
-    item.bytes = sizing.bytes(item.name, item.dtype, item.stored_shape);
+    item.bytes = bytes_of(item, sizing);
     if (item.buffer == kNone) continue;
     int64_t& bytes = inventory.buffers[item.buffer].bytes;
     bytes = std::max(bytes, item.bytes);

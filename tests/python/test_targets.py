@@ -142,6 +142,21 @@ def test_bounds_of_sizes_that_depend_on_data():
     assert (result["bytes"], result["max_bytes"]) == (None, 120)
 
 
+def test_a_bound_covers_the_empty_tensor(tmp_path):
+    model = lamina.load(encode(RELU), dims={"a": (0, 2), "b": 1})
+    assert model.plan(target=profile(tmp_path, empty_elements=100))["tensors"]["y"]["bytes"] == 400
+
+
+def test_a_bound_of_dims_that_move_against_each_other():
+    graph = """(float[a, b] x, float[c] z) => (float[m, n] y) <int64[1] rest = {-1}> {
+        width = Shape(z)
+        shape = Concat<axis = 0>(rest, width)
+        y = Reshape(x, shape)
+    }"""
+    y = lamina.load(encode(graph), dims={"a": (1, 8), "b": (1, 8), "c": (1, 8)}).plan()["tensors"]["y"]
+    assert y["shape"] == [64, 8] and 256 <= y["bytes"] < 4 * 64 * 8
+
+
 def test_a_size_without_a_bound():
     graph = "(float[n] x, int64[1] to) => (float[m] y) { y = Tile(x, to) }"
     plan = lamina.load(encode(graph), dims={"n": (1, 4)}).plan()
