@@ -1,19 +1,19 @@
 #include "ops/axis_map.h"
 
+#include <utility>
+
 #include "base/error.h"
 
 namespace lamina::ops {
 
 AxisMap::AxisMap(const Operands& operands) : input_count_(operands.inputs.size()) {
+  starts_.resize(input_count_ + operands.outputs.size(), boost::container::default_init);
+  std::int32_t* start = starts_.data();
   std::int32_t count = 0;
-  for (const std::span<const View> views : {operands.inputs, operands.outputs.subspan(1)}) {
-    for (const View& view : views) {
-      starts_.push_back(count);
-      count += view.rank();
-    }
-  }
-  starts_.push_back(count);
-  uses_.resize(static_cast<size_t>(count));
+  for (const View& view : operands.inputs) *start++ = std::exchange(count, count + view.rank());
+  for (const View& view : operands.outputs.subspan(1)) *start++ = std::exchange(count, count + view.rank());
+  *start = count;
+  uses_.resize(static_cast<size_t>(count), boost::container::default_init);
 }
 
 void AxisMap::broadcast(const Operands& operands, size_t index) {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "base/box.h"
 #include "base/memory.h"
 
 namespace lamina::plan {
@@ -16,8 +17,9 @@ int64_t padded(const Buffer& buffer) { return round_up(buffer.bytes, kAlignment)
 std::vector<Index> in_time_order(std::span<const Buffer> buffers) {
   std::vector<Index> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return buffers[a].first < buffers[b].first; });
+  const auto is_earlier = [&](Index a, Index b) { return buffers[a].first < buffers[b].first; };
+  if (!std::is_sorted(order.begin(), order.end(), is_earlier))
+    std::stable_sort(order.begin(), order.end(), is_earlier);
   return order;
 }
 
@@ -49,30 +51,45 @@ class Conflicts {
   std::vector<Index> others_;
 };
 
+/// Adds a range to some that are in order and do not touch. They stay few, since offsets recur.
+void merge_into(std::vector<Interval>& ranges, Interval added) {
+  auto first = ranges.begin();
+  while (first != ranges.end() && first->end < added.begin) ++first;
+  auto last = first;
+  for (; last != ranges.end() && last->begin <= added.end; ++last)
+    added = {std::min(added.begin, last->begin), std::max(added.end, last->end)};
+  if (first == last) {
+    ranges.insert(first, added);
+  } else {
+    *first = added;
+    ranges.erase(first + 1, last);
+  }
+}
+
 /// Puts each buffer in turn into the tightest gap that the earlier ones leave.
 int64_t place_in_order(std::span<const Buffer> buffers, const Conflicts& conflicts,
-                       std::span<const Index> order, std::vector<int64_t>& offsets) {
-  offsets.assign(buffers.size(), -1);
-  std::vector<std::pair<int64_t, int64_t>> taken;
+                       std::span<const Index> order, std::vector<Interval>& places) {
+  places.assign(buffers.size(), {});
+  std::vector<Interval> taken;
   int64_t size = 0;
   for (const Index index : order) {
     taken.clear();
     for (const Index other : conflicts.of(index)) {
-      if (offsets[other] >= 0) taken.emplace_back(offsets[other], offsets[other] + padded(buffers[other]));
+      if (!places[other].empty()) merge_into(taken, places[other]);
     }
-    std::sort(taken.begin(), taken.end());
     const int64_t bytes = padded(buffers[index]);
+    int64_t offset = taken.empty() ? 0 : taken.back().end;
     int64_t top = 0;
     int64_t tightest = INT64_MAX;
     for (const auto& [begin, end] : taken) {
       if (begin - top >= bytes && begin - top < tightest) {
         tightest = begin - top;
-        offsets[index] = top;
+        offset = top;
       }
-      top = std::max(top, end);
+      top = end;
     }
-    if (offsets[index] < 0) offsets[index] = top;
-    size = std::max(size, checked_add(offsets[index], bytes));
+    places[index] = {offset, checked_add(offset, bytes)};
+    size = std::max(size, places[index].end);
   }
   return size;
 }
@@ -113,17 +130,16 @@ int64_t place_buffers(std::span<Buffer> buffers) {
 
   // Largest first is usually tight. Where it is not, the buffers that stick out go first next time.
   int64_t best = INT64_MAX;
-  std::vector<int64_t> offsets;
+  std::vector<Interval> places;
   for (int round = 0; round < kMaxRounds; ++round) {
-    const int64_t size = place_in_order(buffers, conflicts, order, offsets);
+    const int64_t size = place_in_order(buffers, conflicts, order, places);
     if (size < best) {
       best = size;
-      for (size_t index = 0; index < buffers.size(); ++index) buffers[index].offset = offsets[index];
+      for (size_t index = 0; index < buffers.size(); ++index) buffers[index].offset = places[index].begin;
     }
     if (best - peak <= std::max(peak / 32, kNegligibleBytes)) break;
-    std::stable_partition(order.begin(), order.end(), [&](Index index) {
-      return offsets[index] + padded(buffers[index]) > peak + peak / 32;
-    });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](Index index) { return places[index].end > peak + peak / 32; });
   }
   return best;
 }

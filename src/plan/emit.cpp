@@ -16,13 +16,14 @@ class Emitter final : public Walker::Visitor {
         storage_(storage),
         threads_(threads),
         list_(list),
-        added_(added),
-        held_(flow_) {}
+        added_(added) {}
 
-  void hold(TensorId id, BoxSpan box, const Box* kept) override {
+  void hold(TensorId id, BoxSpan box, const LocalBox* kept) override {
     const Storage::Stored& stored = storage_.tensors[id];
-    if (stored.owner != id || (kept != nullptr && contains(held_[id], box))) return;
-    Box room = kept != nullptr ? Box(held_[id]) : Box(box);
+    if (stored.owner != id || stored.is_whole) return;
+    Boxes& held = held_ ? *held_ : held_.emplace(flow_);
+    if (kept != nullptr && contains(held[id], box)) return;
+    LocalBox room(kept != nullptr ? held[id] : box);
     int shifted = kNone;
     for (size_t axis = 0; axis < box.size(); ++axis) {
       if (kept != nullptr && box[axis].end <= room[axis].end) continue;
@@ -30,21 +31,21 @@ class Emitter final : public Walker::Visitor {
       room[axis] = {box[axis].begin, box[axis].begin + stored.room[axis]};
       shifted = static_cast<int>(axis);
     }
-    if (kept != nullptr) move_rows(id, *kept, shifted, room[shifted].begin - held_[id][shifted].begin);
-    held_.set(id, room);
+    if (kept != nullptr) move_rows(id, *kept, shifted, room[shifted].begin - held[id][shifted].begin);
+    held.set(id, room);
   }
 
   void launch(Position position, BoxSpan box, const ops::Part* part) override {
     const Task& task = sequence_.task(position);
-    Launch launch{task.kernel, &task.node->label};
+    Launch& launch = list_.launches.emplace_back();
+    launch.kernel = task.kernel;
+    launch.label = &task.node->label;
     const std::span<Operand> inputs = list_.operands.take(task.inputs.size());
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      if (task.inputs[index] != kNone) inputs[index] = input_operand(task, index, box, part);
-    }
+    for (size_t index = 0; index < inputs.size(); ++index)
+      inputs[index] = task.inputs[index] == kNone ? Operand() : input_operand(task, index, box, part);
     const std::span<Operand> outputs = list_.operands.take(task.outputs.size());
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      if (task.outputs[index] != kNone) outputs[index] = stored_operand(task.outputs[index]);
-    }
+    for (size_t index = 0; index < outputs.size(); ++index)
+      outputs[index] = task.outputs[index] == kNone ? Operand() : stored_operand(task.outputs[index]);
     launch.inputs = inputs;
     launch.outputs = outputs;
     launch.params = task.operands.params;
@@ -58,21 +59,13 @@ class Emitter final : public Walker::Visitor {
     }
     const ops::Work work = work_of(task, box, part);
     launch.cycles = work.cycles;
-    add(launch, task.map, work, box);
+    finish(launch, *task.map, work, box);
   }
 
  private:
-  void add(Launch launch, const ops::AxisMap& map, const ops::Work& work, BoxSpan box) {
+  void finish(Launch& launch, const ops::AxisMap& map, const ops::Work& work, BoxSpan box) {
     split_among_threads(launch.outputs[0].view, map, work, box, threads_, launch, list_.intervals);
-    list_.launches.push_back(launch);
     added_();
-  }
-
-  /// Whether a tensor's storage has the strides that the flow gave it.
-  bool is_stored_whole(TensorId id) const {
-    const Storage::Stored& stored = storage_.tensors[id];
-    return stored.buffer == kNone ||
-           std::equal(stored.room.begin(), stored.room.end(), flow_.tensors[id].shape.begin());
   }
 
   Operand stored_operand(TensorId id) {
@@ -83,15 +76,14 @@ class Emitter final : public Walker::Visitor {
       operand.base = kFirstPort + static_cast<int>(flow_.inputs.size()) + tensor.port;
     const Storage::Stored& stored = storage_.tensors[id];
     // A tensor that no tile has needed yet is not read.
-    if (stored.buffer == kNone || !held_.has(stored.owner)) return operand;
-    if (!is_stored_whole(id)) {
-      const std::span<int64_t> strides = list_.strides.take(tensor.shape.size());
-      dense_strides(stored.room, tensor.order, strides);
-      operand.view.strides = strides;
-    }
+    if (stored.buffer == kNone || (!stored.is_whole && !(held_ && held_->has(stored.owner)))) return operand;
     operand.base = kArena;
-    operand.offset = storage_.buffers[stored.buffer].offset -
-                     operand.view.offset_of(held_[stored.owner]) * size_of(tensor.dtype);
+    operand.offset = storage_.buffers[stored.buffer].offset;
+    if (stored.is_whole) return operand;
+    const std::span<int64_t> strides = list_.strides.take(tensor.shape.size());
+    dense_strides(stored.room, tensor.order, strides);
+    operand.view.strides = strides;
+    operand.offset -= operand.view.offset_of((*held_)[stored.owner]) * size_of(tensor.dtype);
     return operand;
   }
 
@@ -108,13 +100,16 @@ class Emitter final : public Walker::Visitor {
     const TensorId id = task.inputs[index];
     const FlowTensor& tensor = flow_.tensors[id];
     if (tensor.place != Place::view) return stored_operand(id);
-    Box needed(tensor.shape.size());
-    if (is_stored_whole(tensor.root) || !input_region(task, index, box, needed)) return whole_view(id);
-    if (part != nullptr) needed = Box(part->box);
+    if (storage_.tensors[tensor.root].is_whole) return whole_view(id);
+    LocalBox needed;
+    needed.resize(tensor.shape.size());
+    if (!input_region(task, index, box, needed)) return whole_view(id);
+    if (part != nullptr) needed.assign(part->box);
 
     const Task& viewer = flow_.tasks[tensor.producer];
     Operand operand = input_operand(viewer, 0, needed);
     const std::span<int64_t> strides = list_.strides.take(tensor.shape.size());
+    std::fill(strides.begin(), strides.end(), 0);
     const ops::Operands operands{{&operand.view, 1}, viewer.operands.outputs, viewer.operands.params};
     operand.offset += static_cast<const ops::ViewOperator*>(viewer.op)->view(operands, needed, strides) *
                       size_of(tensor.dtype);
@@ -123,7 +118,7 @@ class Emitter final : public Walker::Visitor {
   }
 
   /// Moves kept rows towards the start of their storage, in runs short enough not to overlap.
-  void move_rows(TensorId id, Box kept, int axis, int64_t shift) {
+  void move_rows(TensorId id, LocalBox kept, int axis, int64_t shift) {
     LAMINA_ASSERT(shift > 0);
     const Interval all = kept[axis];
     for (int64_t begin = all.begin; begin < all.end; begin += shift) {
@@ -131,9 +126,9 @@ class Emitter final : public Walker::Visitor {
       const std::span<Operand> operands = list_.operands.take(2);
       operands[0] = operands[1] = stored_operand(id);
       operands[1].offset -= shift * operands[1].view.strides[axis] * size_of(operands[1].view.dtype);
-      const Launch launch{&ops::copy_operator(), &sequence_.task(sequence_.made_at[id]).node->label,
-                          operands.first(1), operands.last(1)};
-      add(launch, ops::AxisMap(), launch.kernel->work({}, kept), kept);
+      list_.launches.push_back({&ops::copy_operator(), &sequence_.task(sequence_.made_at[id]).node->label,
+                                operands.first(1), operands.last(1)});
+      finish(list_.launches.back(), ops::AxisMap(), ops::copy_operator().work({}, kept), kept);
     }
   }
 
@@ -143,7 +138,7 @@ class Emitter final : public Walker::Visitor {
   int threads_;
   LaunchList& list_;
   FunctionRef<void()> added_;
-  Boxes held_;  ///< The box that each buffer stands for at present.
+  std::optional<Boxes> held_;  ///< The box that each buffer stands for at present, unless it is whole.
 };
 
 }  // namespace

@@ -9,16 +9,27 @@ namespace {
 using compile::Segment;
 using ops::Layout;
 
+void read_slots(std::span<const compile::Slot> slots, DimSpan values, std::span<int64_t> result) {
+  for (size_t index = 0; index < slots.size(); ++index) {
+    result[index] = values[slots[index]];
+    if (result[index] == sym::Tape::kInvalid) throw Overflow();
+  }
+}
+
 class FlowBuilder {
  public:
   FlowBuilder(const Segment& segment, const Request& request)
       : segment_(segment),
         request_(request),
         tensor_of_(segment.values.size(), kNone),
-        port_of_(segment.values.size(), kNone),
-        is_read_(segment.values.size()) {
-    flow_.tensors.reserve(segment.values.size() + 8);
-    flow_.tasks.reserve(segment.nodes.size() + 8);
+        port_of_(segment.values.size(), kNone) {
+    // Guesses, with room for some copies.
+    const size_t tasks = segment.nodes.size() + segment.nodes.size() / 4 + 4;
+    flow_.tensors.reserve(segment.values.size() + tasks - segment.nodes.size());
+    flow_.tasks.reserve(tasks);
+    flow_.ids.reserve(4 * tasks);
+    flow_.views.reserve(4 * tasks);
+    flow_.inputs.reserve(segment.inputs.size());
   }
 
   Flow build() && {
@@ -27,11 +38,7 @@ class FlowBuilder {
     for (size_t port = 0; port < segment_.outputs.size(); ++port) {
       if (wish(port).wanted) port_of_[segment_.outputs[port].value] = static_cast<int>(port);
     }
-    for (const Segment::Node& node : segment_.nodes) {
-      for (const ValueId input : node.inputs) {
-        if (input != kNoValue) is_read_[input] = true;
-      }
-    }
+    if (!request_.outputs.empty()) find_read_values();
     for (const Segment::Node& node : segment_.nodes) add_node(node);
     return std::move(flow_);
   }
@@ -42,15 +49,33 @@ class FlowBuilder {
     return request_.outputs.empty() ? kWhole : request_.outputs[port];
   }
 
-  std::span<int64_t> evaluate(std::span<const compile::Slot> slots) {
-    return flow_.numbers->copy(slot_values(slots, request_.slots));
+  void find_read_values() {
+    is_read_.resize(segment_.values.size());
+    for (const Segment::Node& node : segment_.nodes) {
+      for (const ValueId input : node.inputs) {
+        if (input != kNoValue) is_read_[input] = true;
+      }
+    }
   }
 
+  std::span<int64_t> evaluate(std::span<const compile::Slot> slots) {
+    const std::span<int64_t> result = flow_.numbers->take(slots.size());
+    read_slots(slots, request_.slots, result);
+    return result;
+  }
+
+  /// The caller gives it strides.
   TensorId add_tensor(const std::string* name, DType dtype, DimSpan shape) {
     const auto id = static_cast<TensorId>(flow_.tensors.size());
-    byte_size(dtype, shape);  // Throws on overflow, so that later arithmetic on this tensor cannot.
-    flow_.tensors.push_back({name, dtype, Place::arena, shape, flow_.numbers->take(shape.size())});
-    flow_.tensors.back().root = id;
+    // Throws on overflow, so that later arithmetic on this tensor cannot.
+    checked_mul(checked_product(shape), size_of(dtype));
+    FlowTensor& tensor = flow_.tensors.emplace_back();
+    tensor.name = name;
+    tensor.dtype = dtype;
+    tensor.shape = shape;
+    tensor.strides = flow_.numbers->take(shape.size());
+    std::fill(tensor.strides.begin(), tensor.strides.end(), 0);
+    tensor.root = id;
     return id;
   }
 
@@ -59,9 +84,9 @@ class FlowBuilder {
     return tensor_of_[id] = add_tensor(&value.name, value.dtype, evaluate(value.dims));
   }
 
-  void store_in_arena(TensorId id, AxisOrder order) {
+  void store_in_arena(TensorId id, const AxisOrder& order) {
     FlowTensor& tensor = flow_.tensors[id];
-    tensor.order = std::move(order);
+    for (const std::int8_t axis : order) tensor.order.push_back(axis);
     dense_strides(tensor.shape, tensor.order, tensor.strides);
   }
 
@@ -105,16 +130,13 @@ class FlowBuilder {
     return views;
   }
 
-  void map_axes(Task& task) {
-    task.map = ops::AxisMap(task.operands);
-    task.op->map_axes(task.operands, task.map);
-  }
+  void map_axes(Task& task) { task.map = flow_.maps.map_of(*task.op, task.operands); }
 
-  void append(Task task) {
+  void append(const Task& task) {
     for (const TensorId output : task.outputs) {
       if (output != kNone) flow_.tensors[output].producer = static_cast<TaskId>(flow_.tasks.size());
     }
-    flow_.tasks.push_back(std::move(task));
+    flow_.tasks.push_back(task);
   }
 
   /// The caller chooses where the copy is stored.
@@ -126,7 +148,7 @@ class FlowBuilder {
               flow_.ids.copy({&copy, 1})};
     attach_views(task);
     map_axes(task);
-    append(std::move(task));
+    append(task);
     return copy;
   }
 
@@ -154,9 +176,9 @@ class FlowBuilder {
     if (checked_product(task.operands.outputs[0].shape) == 0) {
       skip_empty(task);
     } else if (node.kernel != nullptr) {
-      add_kernel(std::move(task), views);
+      add_kernel(task, views);
     } else {
-      add_view(std::move(task), views);
+      add_view(task, views);
     }
     for (const ValueId output : node.outputs) {
       if (output != kNoValue && port_of_[output] != kNone) deliver(output, node);
@@ -183,7 +205,7 @@ class FlowBuilder {
     }
   }
 
-  void add_view(Task task, std::span<View> views) {
+  void add_view(Task& task, std::span<View> views) {
     const auto& op = static_cast<const ops::ViewOperator&>(*task.op);
     if (!op.can_view(task.operands)) {
       task.inputs[0] = reordered(task.inputs[0], row_major_order(views[0].rank()), *task.node);
@@ -196,7 +218,7 @@ class FlowBuilder {
     output.root = input.root;
     output.is_sliced = input.is_sliced;
     for (int axis = 0; axis < views[0].rank(); ++axis) {
-      const ops::AxisUse& use = task.map.input(0)[axis];
+      const ops::AxisUse& use = task.map->input(0)[axis];
       if (use.kind != ops::AxisUse::Kind::reshape) {
         output.is_sliced |= use.kind != ops::AxisUse::Kind::same && input.shape[axis] > 1;
       } else if (axis > use.input_begin && input.shape[axis] > 1) {
@@ -205,10 +227,10 @@ class FlowBuilder {
     }
     output.offset = input.offset +
                     op.view(task.operands, whole_box(output.shape), output.strides) * size_of(output.dtype);
-    append(std::move(task));
+    append(task);
   }
 
-  void add_kernel(Task task, std::span<View> views) {
+  void add_kernel(Task& task, std::span<View> views) {
     const Layout layout = task.kernel->layout(task.operands);
     for (size_t index = 0; index < task.inputs.size(); ++index) {
       const View& input = views[index];
@@ -241,7 +263,7 @@ class FlowBuilder {
                        index == 0 ? output_order(task, layout) : row_major_order(view_of(output).rank()));
       }
     }
-    append(std::move(task));
+    append(task);
   }
 
   AxisOrder output_order(const Task& task, const Layout& layout) const {
@@ -281,7 +303,7 @@ class FlowBuilder {
       // The caller's storage holds the region alone, so nothing else may be written there, or read.
       if (task.outputs.size() > 1 || is_read_[task.node->outputs[index]]) return false;
       for (size_t axis = 0; axis < shape.size(); ++axis) {
-        if (task.map.is_whole(static_cast<int>(axis)) && box[axis].size() != shape[axis]) return false;
+        if (task.map->is_whole(static_cast<int>(axis)) && box[axis].size() != shape[axis]) return false;
       }
     }
     const Dims strides = port_strides(port, shape);
@@ -328,7 +350,7 @@ class FlowBuilder {
   // By value of the segment.
   std::vector<TensorId> tensor_of_;
   std::vector<int> port_of_;
-  std::vector<bool> is_read_;
+  std::vector<bool> is_read_;  ///< Only if outputs are requested.
 
   std::vector<TensorId> copy_of_;  ///< By tensor: its latest reordered copy.
 };
@@ -337,10 +359,7 @@ class FlowBuilder {
 
 Dims slot_values(std::span<const compile::Slot> slots, DimSpan values) {
   Dims result(slots.size());
-  for (size_t index = 0; index < slots.size(); ++index) {
-    result[index] = values[slots[index]];
-    if (result[index] == sym::Tape::kInvalid) throw Overflow();
-  }
+  read_slots(slots, values, result);
   return result;
 }
 

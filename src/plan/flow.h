@@ -6,6 +6,7 @@
 #include "base/axis_order.h"
 #include "base/pool.h"
 #include "compile/program.h"
+#include "plan/map_table.h"
 
 namespace lamina::plan {
 
@@ -43,6 +44,11 @@ struct FlowTensor {
   /// In the arena: a bit for each axis that needs room for its whole length, because a view counts on it.
   std::uint32_t padded_axes = 0;
   bool is_sliced = false;  ///< A view that may skip elements of its root.
+
+  /// The extent of the arena storage that holds a range of one axis.
+  int64_t room_for(size_t axis, Interval range) const {
+    return ((padded_axes >> axis) & 1) != 0 ? shape[axis] : range.size();
+  }
 };
 
 struct Task {
@@ -52,7 +58,7 @@ struct Task {
   std::span<TensorId> inputs;
   std::span<TensorId> outputs;
   ops::Operands operands;
-  ops::AxisMap map;
+  const ops::AxisMap* map = nullptr;
   std::uint32_t in_place = 0;
   int64_t packed_bytes = 0;
 };
@@ -74,6 +80,7 @@ struct Flow {
   std::shared_ptr<Pool<int64_t>> numbers = std::make_shared<Pool<int64_t>>();
   Pool<TensorId> ids;
   Pool<View> views;
+  MapTable maps;
 };
 
 /// The values of some slots of the request's tape. Throws Overflow if one has none.

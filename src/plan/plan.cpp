@@ -28,14 +28,13 @@ std::string describe_floor(const Schedule& schedule) {
                 *sequence.flow.tensors[task.outputs[0]].name);
   }
   const FlowTensor& tensor = sequence.flow.tensors[largest];
-  const Dims& room = storage.tensors[largest].room;
-  const bool is_whole = std::equal(room.begin(), room.end(), tensor.shape.begin());
+  const Storage::Stored& stored = storage.tensors[largest];
   const std::string name = tensor.name->empty()
                                ? "a tensor inside " + sequence.task(sequence.made_at[largest]).node->label
                                : text("tensor '{}'", *tensor.name);
   return text("{} ({} {}), of which {} needs {} at once ({})", name, name_of(tensor.dtype),
               list_text(tensor.shape), sequence.task(sequence.last_read[largest]).node->label,
-              is_whole ? "all" : list_text(room), bytes_text(bytes));
+              stored.is_whole ? "all" : list_text(DimSpan(stored.room)), bytes_text(bytes));
 }
 
 }  // namespace
@@ -50,6 +49,7 @@ Plan::Plan(Schedule schedule, int threads)
     return;
   }
   list_.launches.reserve(static_cast<size_t>(schedule.storage.launch_count));
+  list_.operands.reserve(3 * list_.launches.capacity());
   emit_launches(*schedule.sequence, schedule.root, schedule.storage, threads, list_, [] {});
 }
 

@@ -87,14 +87,20 @@ int moving_axis(std::span<const AxisUse> uses, int axis, BoxSpan box, BoxSpan ne
 
 bool input_region(const Task& task, size_t input, BoxSpan box, std::span<Interval> needed) {
   const DimSpan shape = task.operands.inputs[input].shape;
-  const std::span<const AxisUse> uses = task.map.input(input);
+  const std::span<const AxisUse> uses = task.map->input(input);
   for (size_t axis = 0; axis < uses.size(); ++axis) {
     const AxisUse& use = uses[axis];
+    // Most are, and a test is easier to predict than the jump below.
+    if (use.kind == AxisUse::Kind::same) {
+      needed[axis] = box[use.axis];
+      if (needed[axis].empty()) return false;
+      continue;
+    }
     switch (use.kind) {
       case AxisUse::Kind::whole:
       case AxisUse::Kind::reduce: needed[axis] = {0, shape[axis]}; break;
       case AxisUse::Kind::fixed: needed[axis] = {use.first, use.last + 1}; break;
-      case AxisUse::Kind::same: needed[axis] = box[use.axis]; break;
+      case AxisUse::Kind::same: break;
       case AxisUse::Kind::window: needed[axis] = window_range(use, box[use.axis], shape[axis]); break;
       case AxisUse::Kind::custom:
         needed[axis] = task.op->custom_range(task.operands, input, static_cast<int>(axis), box[use.axis]);
@@ -109,28 +115,28 @@ bool input_region(const Task& task, size_t input, BoxSpan box, std::span<Interva
   return true;
 }
 
-bool root_region(const Flow& flow, const Task& task, size_t input, BoxSpan box, Box& needed, int* axis) {
+bool root_region(const Flow& flow, const Task& task, size_t input, BoxSpan box, LocalBox& needed, int* axis) {
   needed.resize(task.operands.inputs[input].shape.size());
   if (!input_region(task, input, box, needed)) return false;
-  if (axis != nullptr) *axis = moving_axis(task.map.input(input), *axis, box, needed);
-  return through_views(flow, task.inputs[input], needed, axis);
+  if (axis != nullptr) *axis = moving_axis(task.map->input(input), *axis, box, needed);
+  const TensorId id = task.inputs[input];
+  return flow.tensors[id].place != Place::view || through_views(flow, id, needed, axis);
 }
 
-bool through_views(const Flow& flow, TensorId id, Box& box, int* axis) {
+bool through_views(const Flow& flow, TensorId id, LocalBox& box, int* axis) {
   const FlowTensor& tensor = flow.tensors[id];
   return tensor.place != Place::view ||
-         root_region(flow, flow.tasks[tensor.producer], 0, Box(box), box, axis);
+         root_region(flow, flow.tasks[tensor.producer], 0, LocalBox(box), box, axis);
 }
 
-Boxes::Boxes(const Flow& flow) : present_(flow.tensors.size()) {
-  starts_.reserve(flow.tensors.size() + 1);
-  starts_.push_back(0);
-  for (const FlowTensor& tensor : flow.tensors) starts_.push_back(starts_.back() + tensor.shape.size());
+Boxes::Boxes(const Flow& flow) : starts_(flow.tensors.size() + 1), present_(flow.tensors.size()) {
+  for (size_t id = 0; id < flow.tensors.size(); ++id)
+    starts_[id + 1] = starts_[id] + static_cast<std::uint32_t>(flow.tensors[id].shape.size());
   intervals_.resize(starts_.back() + 1);
 }
 
 void Boxes::set(TensorId id, BoxSpan box) {
-  std::copy(box.begin(), box.end(), (*this)[id].begin());
+  copy_box(box, (*this)[id].data());
   present_[id] = 1;
 }
 
@@ -149,7 +155,7 @@ bool settle_outputs(const Task& task, Boxes& boxes) {
     const TensorId other = task.outputs[index];
     if (other == kNone || !boxes.has(other)) continue;
     Box box = whole_box(shape);
-    const std::span<const AxisUse> uses = task.map.output(index);
+    const std::span<const AxisUse> uses = task.map->output(index);
     for (size_t axis = 0; axis < uses.size(); ++axis) {
       if (uses[axis].kind == AxisUse::Kind::same) box[uses[axis].axis] = boxes[other][axis];
     }
@@ -159,12 +165,12 @@ bool settle_outputs(const Task& task, Boxes& boxes) {
 
   const std::span<Interval> box = boxes[first];
   for (size_t axis = 0; axis < box.size(); ++axis) {
-    if (task.map.is_whole(static_cast<int>(axis))) box[axis] = {0, shape[axis]};
+    if (task.map->is_whole(static_cast<int>(axis))) box[axis] = {0, shape[axis]};
   }
   for (size_t index = 1; index < task.outputs.size(); ++index) {
     if (task.outputs[index] == kNone) continue;
     Box written = whole_box(task.operands.outputs[index].shape);
-    const std::span<const AxisUse> uses = task.map.output(index);
+    const std::span<const AxisUse> uses = task.map->output(index);
     for (size_t axis = 0; axis < uses.size(); ++axis) {
       if (uses[axis].kind == AxisUse::Kind::same) written[axis] = box[uses[axis].axis];
     }
@@ -174,7 +180,7 @@ bool settle_outputs(const Task& task, Boxes& boxes) {
 }
 
 void include_inputs(const Flow& flow, const Task& task, BoxSpan box, Boxes& boxes) {
-  Box needed;
+  LocalBox needed;
   for (size_t index = 0; index < task.inputs.size(); ++index) {
     if (task.inputs[index] == kNone) continue;
     const TensorId root = flow.tensors[task.inputs[index]].root;

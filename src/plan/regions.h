@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/flow.h"
+#include "plan/local_box.h"
 
 namespace lamina::plan {
 
@@ -10,11 +11,11 @@ bool input_region(const Task& task, size_t input, BoxSpan box, std::span<Interva
 
 /// The same, followed through any views to the tensor that has the storage. If `axis` is given, it goes in
 /// as an axis of the output, and comes out as the axis of that tensor that moves with it, or as kNone.
-bool root_region(const Flow& flow, const Task& task, size_t input, BoxSpan box, Box& needed,
+bool root_region(const Flow& flow, const Task& task, size_t input, BoxSpan box, LocalBox& needed,
                  int* axis = nullptr);
 
 /// Turns a non-empty box of a tensor, and perhaps one of its axes, into those of its root, likewise.
-bool through_views(const Flow& flow, TensorId id, Box& box, int* axis = nullptr);
+bool through_views(const Flow& flow, TensorId id, LocalBox& box, int* axis = nullptr);
 
 /// One box for each tensor of a flow, which may be absent.
 class Boxes {
@@ -35,7 +36,7 @@ class Boxes {
 
  private:
   std::vector<Interval> intervals_;
-  std::vector<size_t> starts_;
+  std::vector<std::uint32_t> starts_;
   std::vector<char> present_;
 };
 

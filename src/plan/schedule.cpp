@@ -15,6 +15,7 @@ int similar_axis(BoxSpan box, int axis, int64_t length) {
 }
 
 int64_t scale(int64_t value, int64_t numerator, int64_t denominator) {
+  if (int64_t product = 0; !__builtin_mul_overflow(value, numerator, &product)) return product / denominator;
   __extension__ using Wide = __int128;
   return static_cast<int64_t>(static_cast<Wide>(value) * numerator / denominator);
 }
@@ -41,19 +42,13 @@ Sequence::Sequence(Flow source)
   }
 }
 
-Dims Sequence::room_for(TensorId id, BoxSpan box) const {
-  const FlowTensor& tensor = flow.tensors[id];
-  Dims room(box.size());
-  for (size_t axis = 0; axis < box.size(); ++axis) {
-    room[axis] = ((tensor.padded_axes >> axis) & 1) != 0 ? tensor.shape[axis] : box[axis].size();
-  }
-  return room;
-}
-
 int64_t Sequence::bytes_for(TensorId id, BoxSpan box) const {
   const FlowTensor& tensor = flow.tensors[id];
   if (tensor.place != Place::arena) return 0;
-  return size_of(tensor.dtype) * (tensor.padded_axes == 0 ? volume(box) : checked_product(room_for(id, box)));
+  int64_t bytes = size_of(tensor.dtype);
+  for (size_t axis = 0; axis < box.size(); ++axis)
+    bytes = checked_mul(bytes, tensor.room_for(axis, box[axis]));
+  return bytes;
 }
 
 TensorId Sequence::overwritten_input(Position position) const {
@@ -90,14 +85,15 @@ std::optional<Box> driver_range(const Sequence& sequence, const Group& group, co
 }
 
 void seed_reduction(const Sequence& sequence, const Group& group, BoxSpan tile, Boxes& boxes) {
-  Box box(tile);
-  if (group.reduces && through_views(sequence.flow, group.driver, box))
+  if (!group.reduces) return;
+  LocalBox box(tile);
+  if (through_views(sequence.flow, group.driver, box))
     boxes.include(sequence.flow.tensors[group.driver].root, box);
 }
 
 void seed_outputs(const Sequence& sequence, const Group& group, const Task& task, const Boxes& around,
                   BoxSpan tile, BoxSpan range, Boxes& boxes) {
-  Box share;
+  LocalBox share;
   for (const TensorId output : task.outputs) {
     if (output == kNone || !around.has(output)) continue;
     const bool delivered =
@@ -121,7 +117,7 @@ void propagate_tile(const Sequence& sequence, const Group& group, const Boxes& a
 MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group& group, int axis) {
   MovingAxes moving(sequence.flow.tensors.size(), kNone);
   std::vector<bool> is_read(moving.size());
-  Box needed = *driver_range(sequence, group, boxes);
+  LocalBox needed(*driver_range(sequence, group, boxes));
   const int64_t length = needed[axis].size();
   const auto guess = [&](TensorId id) {
     return static_cast<std::int16_t>(similar_axis(boxes[id], axis, length));
@@ -138,13 +134,13 @@ MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group&
     for (size_t index = 1; index < task.outputs.size() && moving[first] == kNone; ++index) {
       const TensorId other = task.outputs[index];
       if (other != kNone && moving[other] != kNone)
-        moving[first] = std::max<std::int16_t>(task.map.output(index)[moving[other]].axis, kNone);
+        moving[first] = std::max<std::int16_t>(task.map->output(index)[moving[other]].axis, kNone);
     }
     if (!is_read[first] && moving[first] == kNone) moving[first] = guess(first);
     for (size_t index = 1; index < task.outputs.size(); ++index) {
       const TensorId other = task.outputs[index];
       if (other == kNone || is_read[other]) continue;
-      const std::span<const AxisUse> uses = task.map.output(index);
+      const std::span<const AxisUse> uses = task.map->output(index);
       const auto same = std::find_if(uses.begin(), uses.end(),
                                      [&](const AxisUse& use) { return use.axis == moving[first]; });
       if (moving[first] != kNone && same != uses.end())
@@ -161,8 +157,8 @@ MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group&
   return moving;
 }
 
-bool share_of(const Group& group, TensorId id, BoxSpan whole, BoxSpan tile, BoxSpan range, Box& share) {
-  share.assign(whole.begin(), whole.end());
+bool share_of(const Group& group, TensorId id, BoxSpan whole, BoxSpan tile, BoxSpan range, LocalBox& share) {
+  share.assign(whole);
   std::uint32_t cut = 0;
   for (const Loop& loop : group.loops) {
     const int axis = (*loop.moving)[id];
@@ -183,7 +179,7 @@ bool share_of(const Group& group, TensorId id, BoxSpan whole, BoxSpan tile, BoxS
 
 Box reduced_box(const Task& task, BoxSpan part, BoxSpan whole_output) {
   Box box(whole_output);
-  const std::span<const AxisUse> uses = task.map.input(0);
+  const std::span<const AxisUse> uses = task.map->input(0);
   for (size_t axis = 0; axis < uses.size(); ++axis) {
     if (uses[axis].kind == AxisUse::Kind::same) box[uses[axis].axis] = part[axis];
   }
@@ -194,10 +190,10 @@ bool can_reduce_in_parts(const Task& task) {
   if (task.inputs.empty() || task.inputs[0] == kNone) return false;
   if (std::any_of(task.inputs.begin() + 1, task.inputs.end(), [](TensorId input) { return input != kNone; }))
     return false;
-  const std::span<const AxisUse> uses = task.map.input(0);
+  const std::span<const AxisUse> uses = task.map->input(0);
   const auto reduces = [](const AxisUse& use) { return use.kind == AxisUse::Kind::reduce; };
   const auto suits = [&](const AxisUse& use) {
-    return reduces(use) || (use.kind == AxisUse::Kind::same && !task.map.is_whole(use.axis));
+    return reduces(use) || (use.kind == AxisUse::Kind::same && !task.map->is_whole(use.axis));
   };
   return std::any_of(uses.begin(), uses.end(), reduces) && std::all_of(uses.begin(), uses.end(), suits) &&
          checked_product(task.operands.inputs[0].shape) != 0;

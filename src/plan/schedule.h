@@ -26,8 +26,7 @@ struct Sequence {
     }
   }
 
-  /// The extents of the arena storage that holds a box of a tensor, and its size.
-  Dims room_for(TensorId id, BoxSpan box) const;
+  /// The size of the arena storage that holds a box of a tensor.
   int64_t bytes_for(TensorId id, BoxSpan box) const;
 
   /// The input whose storage the first output of the task at `position` may take over, or kNone.
@@ -88,7 +87,7 @@ void propagate_tile(const Sequence& sequence, const Group& group, const Boxes& a
 
 /// Sets `share` to the part of `whole`, a tensor's box, that goes with `tile` of `range`, the driver's box.
 /// Over all tiles, the shares cover `whole`. Returns false if this tile's is empty.
-bool share_of(const Group& group, TensorId id, BoxSpan whole, BoxSpan tile, BoxSpan range, Box& share);
+bool share_of(const Group& group, TensorId id, BoxSpan whole, BoxSpan tile, BoxSpan range, LocalBox& share);
 
 /// For a reduction: the box of its output that a part of its input belongs to.
 Box reduced_box(const Task& task, BoxSpan part, BoxSpan whole_output);

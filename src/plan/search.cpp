@@ -14,7 +14,9 @@ constexpr Position kLongestGroup = 512;
 constexpr double kExploringCycles = 20'000;
 
 double bytes_in(const FlowTensor& tensor, BoxSpan box) {
-  return static_cast<double>(volume(box) * size_of(tensor.dtype));
+  int64_t bytes = size_of(tensor.dtype);
+  for (const Interval range : box) bytes = checked_mul(bytes, range.size());
+  return static_cast<double>(bytes);
 }
 
 int64_t scratch_of(const ops::Work& work, int threads) {
@@ -26,11 +28,11 @@ int64_t scratch_of(const ops::Work& work, int threads) {
 double weight_bytes(const Flow& flow, const Task& task, BoxSpan box) {
   auto bytes = static_cast<double>(task.packed_bytes);
   const View& output = task.operands.outputs[0];
-  for (int axis = 0; axis < output.rank(); ++axis) {
+  for (int axis = 0; bytes > 0 && axis < output.rank(); ++axis) {
     if (output.strides[axis] == 1)
       bytes *= static_cast<double>(box[axis].size()) / static_cast<double>(output.shape[axis]);
   }
-  Box needed;
+  LocalBox needed;
   for (size_t index = 0; index < task.inputs.size(); ++index) {
     if (task.inputs[index] == kNone) continue;
     const FlowTensor& root = flow.tensors[flow.tensors[task.inputs[index]].root];
@@ -44,7 +46,7 @@ double weight_bytes(const Flow& flow, const Task& task, BoxSpan box) {
 /// Whether each output element comes from the same place of each input, so a cut before it gains nothing.
 bool is_pointwise(const Task& task) {
   for (size_t index = 0; index < task.inputs.size(); ++index) {
-    const std::span<const ops::AxisUse> uses = task.map.input(index);
+    const std::span<const ops::AxisUse> uses = task.map->input(index);
     for (size_t axis = 0; axis < uses.size(); ++axis) {
       if (uses[axis].kind != ops::AxisUse::Kind::same && task.operands.inputs[index].shape[axis] > 1)
         return false;
@@ -76,6 +78,8 @@ class Search::Pricer {
       tile_[loop.axis] = {begin, std::min(begin + loop.step, all.end)};
       tiles_ *= static_cast<double>(all.size()) / static_cast<double>(loop.step);
     }
+    const Loop& last = group.loops.back();
+    strips_ = tiles_ * static_cast<double>(last.step) / static_cast<double>(range_[last.axis].size());
     for (const TensorId id : touched_) reads_[id] = {};
     touched_.clear();
     boxes_.clear();
@@ -95,7 +99,7 @@ class Search::Pricer {
       const TensorId root = flow_.tensors[group_->driver].root;
       if (boxes_.has(root)) add_read(root, boxes_[root]);
     } else if (seed(task)) {
-      const Box box = computed_box(task.outputs[0]);
+      const LocalBox box = computed_box(task.outputs[0]);
       for (const TensorId id : task.outputs) {
         if (id != kNone) add_output(id, position, id == task.outputs[0] ? BoxSpan(box) : boxes_[id]);
       }
@@ -132,17 +136,18 @@ class Search::Pricer {
     Box first = range_;
     for (const Loop& loop : group_->loops)
       first[loop.axis].end = first[loop.axis].begin + tile_[loop.axis].size();
-    if (!share_of(*group_, id, search_.boxes_[id], first, range_, needed_)) needed_ = Box(search_.boxes_[id]);
+    if (!share_of(*group_, id, search_.boxes_[id], first, range_, needed_))
+      needed_.assign(search_.boxes_[id]);
     boxes_.include(id, needed_);
     return settle_outputs(task, boxes_);
   }
 
   /// In a sliding group, a step computes only its last rows.
-  Box computed_box(TensorId id) const {
-    Box box(boxes_[id]);
+  LocalBox computed_box(TensorId id) const {
+    LocalBox box(boxes_[id]);
     const Loop& loop = group_->loops.back();
     const int axis = (*loop.moving)[id];
-    if (!group_->slides || axis == kNone || sequence_.task(sequence_.made_at[id]).map.is_whole(axis))
+    if (!group_->slides || axis == kNone || sequence_.task(sequence_.made_at[id]).map->is_whole(axis))
       return box;
     const int64_t rows = ceil_div(loop.step * search_.boxes_[id][axis].size(), range_[loop.axis].size());
     box[axis].begin = std::max(box[axis].begin, box[axis].end - rows);
@@ -154,11 +159,9 @@ class Search::Pricer {
     const TensorId id = sequence_.task(position).outputs[0];
     const Loop& loop = group_->loops.back();
     if (!group_->slides || position == group_->tiled_end()) return tiles_;
-    const double strips =
-        tiles_ * static_cast<double>(loop.step) / static_cast<double>(range_[loop.axis].size());
     const int axis = (*loop.moving)[id];
-    return axis == kNone ? strips
-                         : strips * static_cast<double>(search_.boxes_[id][axis].size()) /
+    return axis == kNone ? strips_
+                         : strips_ * static_cast<double>(search_.boxes_[id][axis].size()) /
                                static_cast<double>(box[axis].size());
   }
 
@@ -173,7 +176,7 @@ class Search::Pricer {
     launches_ = launches(position, box);
     cycles_ += launches_ *
                cost::launch(work, weights + bytes_in(flow_.tensors[task.outputs[0]], box), search_.threads_);
-    weights_ += weight_bytes(flow_, task, search_.boxes_[task.outputs[0]]);
+    weights_ += search_.untiled_weights_[position];
     weights_read_ += launches_ * weights;
     occupy(position, position, scratch_of(work, search_.threads_));
   }
@@ -195,7 +198,8 @@ class Search::Pricer {
     const Position last = sequence_.last_read[id];
     const bool is_local = last < group_->end;
     const int64_t held = sequence_.bytes_for(id, boxes_[id]);
-    const double written = launches(position, computed) * bytes_in(flow_.tensors[id], computed);
+    const double count = launches(position, computed);
+    const double written = count * bytes_in(flow_.tensors[id], computed);
     const bool is_far = is_local ? static_cast<double>(held) > cost::kCacheBytes : search_.is_far(id);
     if (is_far) cycles_ += cost::far_traffic(written, search_.threads_);
     if (!is_local) return;
@@ -205,8 +209,7 @@ class Search::Pricer {
     const int64_t fresh = sequence_.bytes_for(id, computed);
     if (group_->slides && (held > fresh || (*group_->loops.back().moving)[id] == kNone)) {
       kept_ += held;
-      cycles_ += 4 * cost::near_traffic(launches(position, computed) * static_cast<double>(held - fresh),
-                                        search_.threads_);
+      cycles_ += 4 * cost::near_traffic(count * static_cast<double>(held - fresh), search_.threads_);
     } else {
       const bool is_overwritten = !group_->slides && last > position &&
                                   sequence_.overwritten_input(last) == id &&
@@ -221,12 +224,13 @@ class Search::Pricer {
   const Group* group_ = nullptr;
   Box range_;
   Box tile_;
-  Box needed_;
+  LocalBox needed_;
   Boxes boxes_;
   std::vector<Reads> reads_;  ///< By tensor.
   std::vector<TensorId> touched_;
   std::vector<int64_t> live_;  ///< By distance from the group's end.
   double tiles_ = 1;
+  double strips_ = 1;
   double launches_ = 1;  ///< Of the kernel last added.
   int64_t stored_ = 0;
   int64_t kept_ = 0;
@@ -255,9 +259,10 @@ void Search::price_untiled() {
   const auto count = static_cast<size_t>(sequence_.size());
   bytes_across_.assign(count + 1, 0);
   untiled_bytes_.assign(count, 0);
+  untiled_weights_.assign(count, 0);
   cycles_before_.assign(count + 1, 0);
   std::vector<int64_t> freed(count);
-  Box needed;
+  LocalBox needed;
   for (Position position = 0; position < sequence_.size(); ++position) {
     const Task& task = sequence_.task(position);
     int64_t live = bytes_across_[position];
@@ -265,7 +270,7 @@ void Search::price_untiled() {
     if (boxes_.has(task.outputs[0])) {
       const BoxSpan box = boxes_[task.outputs[0]];
       const ops::Work work = work_of(task, box, nullptr);
-      double bytes = weight_bytes(flow, task, box);
+      double bytes = untiled_weights_[position] = weight_bytes(flow, task, box);
       double far_bytes = bytes;
       const auto touch = [&](TensorId id, BoxSpan part) {
         bytes += bytes_in(flow.tensors[id], part);

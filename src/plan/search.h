@@ -64,6 +64,7 @@ class Search {
   // By position.
   std::vector<int64_t> bytes_across_;  ///< Made before it, and read at or after it.
   std::vector<int64_t> untiled_bytes_;
+  std::vector<double> untiled_weights_;
   std::vector<double> cycles_before_;
   std::vector<bool> is_cut_;
   std::vector<std::vector<Option>> options_;  ///< Of the groups that end there.

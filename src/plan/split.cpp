@@ -30,17 +30,18 @@ struct Cut {
 
 SmallVector<Cut> possible_cuts(const View& output, const ops::AxisMap& map, const ops::Work& work,
                                BoxSpan box) {
-  SmallVector<ops::Work::Split, 4> splits = work.splits;
-  if (splits.empty()) {
-    // A cut in the innermost axis keeps to whole cache lines.
-    for (const auto axis : order_of(output.shape, output.strides))
-      splits.push_back({axis, output.strides[axis] == 1 ? 16 : 1});
-  }
   SmallVector<Cut> cuts;
-  for (const auto& [axis, grain] : splits) {
+  const auto consider = [&](int axis, int64_t grain) {
+    if (box[axis].size() <= 1) return;
     const int64_t first = box[axis].begin / grain;
     const int64_t grains = ceil_div(box[axis].end, grain) - first;
     if (grains > 1 && !map.is_whole(axis)) cuts.push_back({axis, grain, first, grains});
+  };
+  for (const auto& [axis, grain] : work.splits) consider(axis, grain);
+  if (work.splits.empty()) {
+    // A cut in the innermost axis keeps to whole cache lines.
+    for (const auto axis : order_of(output.shape, output.strides))
+      consider(axis, output.strides[axis] == 1 ? 16 : 1);
   }
   return cuts;
 }
@@ -79,9 +80,12 @@ void split_among_threads(const View& output, const ops::AxisMap& map, const ops:
                          int threads, Launch& launch, Pool<Interval>& intervals) {
   threads = useful_threads(work, threads);
   threads *= static_cast<int>(std::clamp(work.cycles / kMaxCyclesAPiece / threads, 1.0, kMaxPieces));
-  const SmallVector<Cut> cuts =
-      threads > 1 ? choose_cuts(output, map, work, box, threads) : SmallVector<Cut>();
   launch.piece_count = 1;
+  if (threads == 1) {
+    launch.pieces = intervals.copy(box);
+    return;
+  }
+  const SmallVector<Cut> cuts = choose_cuts(output, map, work, box, threads);
   for (const Cut& cut : cuts) launch.piece_count *= cut.parts;
   const std::span<Interval> pieces = intervals.take(launch.piece_count * box.size());
   for (int64_t index = 0; index < launch.piece_count; ++index) {

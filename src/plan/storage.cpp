@@ -1,5 +1,7 @@
 #include "plan/storage.h"
 
+#include <utility>
+
 #include "base/memory.h"
 #include "plan/split.h"
 #include "plan/walker.h"
@@ -17,16 +19,21 @@ class Measurer final : public Walker::Visitor {
         is_shared_(sequence.tasks.size()) {
     storage_.tensors.resize(sequence.flow.tensors.size());
     storage_.scratch.resize(sequence.tasks.size());
+    storage_.rooms = std::make_shared<Pool<int64_t>>();
+    storage_.rooms->reserve(4 * sequence.tasks.size());
     storage_.buffers.reserve(2 * sequence.tasks.size());
   }
 
-  void hold(TensorId id, BoxSpan box, const Box* kept) override {
+  void hold(TensorId id, BoxSpan box, const LocalBox* kept) override {
     Storage::Stored& stored = storage_.tensors[id];
-    const Dims room = sequence_.room_for(id, box);
-    stored.owner = id;
-    stored.room.resize(room.size());
-    for (size_t axis = 0; axis < room.size(); ++axis)
-      stored.room[axis] = std::max(stored.room[axis], room[axis]);
+    const FlowTensor& tensor = sequence_.flow.tensors[id];
+    const bool is_new = std::exchange(stored.owner, id) == kNone;
+    if (is_new) stored.room = storage_.rooms->take(box.size());
+    stored.is_whole = true;
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+      stored.room[axis] = std::max(is_new ? 0 : stored.room[axis], tensor.room_for(axis, box[axis]));
+      stored.is_whole &= stored.room[axis] == tensor.shape[axis];
+    }
     if (kept != nullptr) keeps_[id] = true;
   }
 
@@ -101,7 +108,7 @@ class Measurer final : public Walker::Visitor {
 ops::Work work_of(const Task& task, BoxSpan box, const ops::Part* part) {
   ops::Work work = task.kernel->work(task.operands, box);
   if (part == nullptr) return work;
-  const std::span<const ops::AxisUse> uses = task.map.input(0);
+  const std::span<const ops::AxisUse> uses = task.map->input(0);
   for (size_t axis = 0; axis < uses.size(); ++axis) {
     if (uses[axis].kind != ops::AxisUse::Kind::reduce) continue;
     const double share = static_cast<double>(part->box[axis].size()) /

@@ -10,7 +10,8 @@ struct Storage {
   struct Stored {
     TensorId owner = kNone;  ///< Whose storage it uses: its own, unless it overwrites an input.
     int buffer = kNone;
-    Dims room;  ///< The extents that its storage has room for.
+    std::span<int64_t> room;  ///< The extents that its storage has room for.
+    bool is_whole = true;     ///< Its storage has the strides that the flow gave it.
   };
   struct Scratch {
     int buffer = kNone;
@@ -21,6 +22,7 @@ struct Storage {
   std::vector<Scratch> scratch;  ///< By position.
   std::vector<Buffer> buffers;
   int64_t arena_bytes = 0;
+  std::shared_ptr<Pool<int64_t>> rooms;
 
   int64_t launch_count = 0;
   double flops = 0;  ///< With all that is computed more than once.

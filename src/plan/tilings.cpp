@@ -57,7 +57,7 @@ class Proposer {
     if (group.loops.empty()) return;
     if (group.reduces) {
       const auto is_kept = [&](const Loop& loop) {
-        return sequence_.task(group.end - 1).map.input(0)[loop.axis].kind == Kind::same;
+        return sequence_.task(group.end - 1).map->input(0)[loop.axis].kind == Kind::same;
       };
       if (is_kept(group.loops.back()) ||
           !std::is_partitioned(group.loops.begin(), group.loops.end(), is_kept))
@@ -119,7 +119,7 @@ Tilings::Tilings(const Sequence& sequence, const Boxes& boxes, bool splits_reduc
   for (const Task& task : sequence.flow.tasks) {
     for (size_t index = 0; index < task.inputs.size(); ++index) {
       if (task.inputs[index] == kNone) continue;
-      const std::span<const ops::AxisUse> uses = task.map.input(index);
+      const std::span<const ops::AxisUse> uses = task.map->input(index);
       for (int axis = 0; axis < std::ssize(uses); ++axis) {
         const ops::AxisUse& use = uses[axis];
         const bool overlaps = use.kind == Kind::custom || (use.kind == Kind::window && use.block == 1 &&
@@ -149,7 +149,7 @@ void Tilings::propose(const Group& base, std::vector<Group>& groups) const {
   SmallVector<int> axes;
   SmallVector<int> spatial;
   for (const auto axis : order_of(driver.shape, driver.strides)) {
-    if (proposer.length(axis) == 1 || (!base.reduces && last.map.is_whole(axis))) continue;
+    if (proposer.length(axis) == 1 || (!base.reduces && last.map->is_whole(axis))) continue;
     axes.push_back(axis);
     if ((halo_axes_[base.driver] & bit(axis)) != 0) spatial.push_back(axis);
   }

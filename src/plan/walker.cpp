@@ -90,8 +90,8 @@ class Walker::Strip {
     return task.outputs.size() > 1 ? kNone : (*loop_.moving)[task.outputs[0]];
   }
   static Interval span_of(BoxSpan box, int axis) { return axis == kNone ? Interval{0, 1} : box[axis]; }
-  static Box with_rows(BoxSpan box, int axis, Interval rows) {
-    Box result(box);
+  static LocalBox with_rows(BoxSpan box, int axis, Interval rows) {
+    LocalBox result(box);
     if (axis != kNone) result[axis] = rows;
     return result;
   }
@@ -143,7 +143,7 @@ class Walker::Strip {
       }
       if (end <= left.begin) continue;
       rows.next =
-          axis != kNone && task.map.is_whole(axis) ? left : Interval{left.begin, std::min(end, left.end)};
+          axis != kNone && task.map->is_whole(axis) ? left : Interval{left.begin, std::min(end, left.end)};
       include_inputs(sequence_.flow, task, with_rows(future_[id], axis, rows.next), now_);
     }
   }
@@ -159,7 +159,7 @@ class Walker::Strip {
       const Interval held{all.begin, rows.next.empty() ? kept.end : rows.next.end};
       for (const TensorId id : task.outputs) {
         if (held.empty() || !walker_.lives_in(id, group_)) continue;
-        const Box kept_box = with_rows(future_[id], axis, kept);
+        const LocalBox kept_box = with_rows(future_[id], axis, kept);
         walker_.visitor_.hold(id, with_rows(future_[id], axis, held), kept.empty() ? nullptr : &kept_box);
       }
       if (rows.next.empty()) continue;

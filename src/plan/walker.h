@@ -21,7 +21,7 @@ class Walker {
    public:
     /// From now on a tensor's storage must hold `box`. What it holds of `kept`, a part of that, must survive;
     /// `kept` is null if nothing must.
-    virtual void hold(TensorId id, BoxSpan box, const Box* kept) = 0;
+    virtual void hold(TensorId id, BoxSpan box, const LocalBox* kept) = 0;
     virtual void launch(Position position, BoxSpan box, const ops::Part* part) = 0;
 
    protected:
