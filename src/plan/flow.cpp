@@ -33,6 +33,7 @@ class FlowBuilder {
   }
 
   Flow build() && {
+    prefetch();
     for (size_t port = 0; port < segment_.inputs.size(); ++port) add_input(port);
     flow_.outputs.resize(segment_.outputs.size());
     for (size_t port = 0; port < segment_.outputs.size(); ++port) {
@@ -47,6 +48,16 @@ class FlowBuilder {
   const OutputRequest& wish(size_t port) const {
     static const OutputRequest kWhole;
     return request_.outputs.empty() ? kWhole : request_.outputs[port];
+  }
+
+  /// The last call's weights have pushed the model out of the caches. Its scattered parts come back sooner
+  /// when they are all asked for at once.
+  void prefetch() const {
+    for (const Segment::Node& node : segment_.nodes) __builtin_prefetch(node.op.get());
+    for (const Segment::Value& value : segment_.values) {
+      __builtin_prefetch(&value.dims);
+      if (value.constant) __builtin_prefetch(value.constant.strides().data());
+    }
   }
 
   void find_read_values() {

@@ -67,6 +67,9 @@ struct Group {
   Position tiled_end() const { return reduces ? end - 1 : end; }
 };
 
+/// How much of a schedule a walk visits. A sample has both ends of each loop and a run of tiles between them.
+enum class Coverage : std::uint8_t { all, sample };
+
 /// Traces an axis of a group's driver back through all kernels before its end. `boxes` says what is needed of
 /// each tensor. Any answer would give right results; a good one gives small tiles.
 MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group& group, int axis);

@@ -28,6 +28,9 @@ constexpr double kExcessCycles = 0.1 * cost::kCyclesASecond;
 /// After the moderate round, tensors above these shares of the largest may be computed again.
 constexpr std::array<double, 5> kRecomputedShares = {0.7, 0.35, 0.17, 0.04, 0.002};
 
+/// A schedule with more launches is first judged by a sample of its tiles.
+constexpr double kManyLaunches = 20'000;
+
 /// A sequence, perhaps inside a loop over the batch, and the search for the groups within.
 struct Variant {
   std::shared_ptr<const Sequence> sequence;
@@ -68,6 +71,13 @@ std::optional<Group> batch_loop_of(const Sequence& sequence) {
   return std::nullopt;
 }
 
+/// A schedule whose storage may rest on a sample of its tiles.
+struct Candidate {
+  Schedule schedule;
+  Coverage coverage = Coverage::all;
+  int64_t bytes() const { return schedule.storage.arena_bytes; }
+};
+
 class Scheduler {
  public:
   Scheduler(const compile::Segment& segment, const Request& request, const Limits& limits, Schedule untiled)
@@ -78,7 +88,7 @@ class Scheduler {
 
   std::variant<Schedule, Shortfall> choose() {
     if (untiled_.storage.arena_bytes <= limits_.bytes) return improve();
-    if (std::optional<Schedule> schedule = search()) return *std::move(schedule);
+    if (std::optional<Candidate> found = search(Coverage::all)) return std::move(found->schedule);
     Schedule least = smallest();
     if (least.storage.arena_bytes <= limits_.bytes) return least;
     const int64_t comfortable = least.slowdown <= kComfortable ? 0 : comfortable_bytes();
@@ -87,16 +97,16 @@ class Scheduler {
   }
 
  private:
-  std::optional<Schedule> search() {
+  std::optional<Candidate> search(Coverage coverage) {
     // Looping over the batch often suffices, and needs no search.
     if (!is_worth_searching()) {
-      if (std::optional<Schedule> schedule = fit(limits_.bytes, 1 + kExcess[kModerateRound]))
-        return *std::move(schedule);
+      if (std::optional<Candidate> found = fit(limits_.bytes, 1 + kExcess[kModerateRound], coverage))
+        return found;
     }
     for (size_t round = 0; round < kExcess.size(); ++round) {
       explore(round, limits_.bytes);
       const double slowest = round + 1 < kExcess.size() ? 1 + kExcess[round] : INFINITY;
-      if (std::optional<Schedule> schedule = fit(limits_.bytes, slowest)) return *std::move(schedule);
+      if (std::optional<Candidate> found = fit(limits_.bytes, slowest, coverage)) return found;
     }
     return std::nullopt;
   }
@@ -186,28 +196,38 @@ class Scheduler {
     return best;
   }
 
-  Schedule realize(Choice choice) const {
+  Candidate realize(Choice choice) const {
     const Variant& variant = *choice.variant;
     Schedule schedule{
         variant.sequence, {.end = variant.sequence->size()}, {}, choice.cycles() / untiled_cycles_};
     Group* inner =
         variant.batch_loop ? &schedule.root.children.emplace_back(*variant.batch_loop) : &schedule.root;
     inner->children = std::move(choice.solution.groups);
+    const Coverage coverage =
+        variant.repeats * choice.solution.launches > kManyLaunches ? Coverage::sample : Coverage::all;
+    schedule.storage = lay_out(*schedule.sequence, schedule.root, limits_.threads, coverage);
+    return {std::move(schedule), coverage};
+  }
+
+  /// Makes the storage rest on at least that much of the schedule.
+  void cover(Candidate& candidate, Coverage coverage) const {
+    if (coverage == Coverage::sample || std::exchange(candidate.coverage, coverage) == coverage) return;
+    Schedule& schedule = candidate.schedule;
     schedule.storage = lay_out(*schedule.sequence, schedule.root, limits_.threads);
-    return schedule;
   }
 
   /// The search's sizes are estimates, so it aims lower each time that the real layout is too large.
-  std::optional<Schedule> fit(int64_t bytes, double slowest) const {
+  std::optional<Candidate> fit(int64_t bytes, double slowest, Coverage coverage = Coverage::all) const {
     constexpr int kTries = 8;
     int64_t aim = bytes;
     for (int attempt = 0; attempt < kTries; ++attempt) {
       std::optional<Choice> choice = preferred(aim);
       if (!choice || choice->cycles() > slowest * untiled_cycles_) break;
       const int64_t estimate = choice->solution.bytes;
-      Schedule schedule = realize(*std::move(choice));
-      if (schedule.storage.arena_bytes <= bytes) return schedule;
-      const double ratio = static_cast<double>(bytes) / static_cast<double>(schedule.storage.arena_bytes);
+      Candidate candidate = realize(*std::move(choice));
+      if (candidate.bytes() <= bytes) cover(candidate, coverage);
+      if (candidate.bytes() <= bytes) return candidate;
+      const double ratio = static_cast<double>(bytes) / static_cast<double>(candidate.bytes());
       aim =
           std::min(estimate - 1, static_cast<int64_t>(static_cast<double>(estimate) * std::max(ratio, 0.8)));
     }
@@ -217,8 +237,8 @@ class Scheduler {
   Schedule improve() {
     const int64_t bytes = untiled_.storage.arena_bytes;
     if (is_worth_searching()) explore(0, bytes);
-    std::optional<Schedule> schedule = fit(bytes, 1);
-    return schedule ? *std::move(schedule) : std::move(untiled_);
+    std::optional<Candidate> found = fit(bytes, 1);
+    return std::move(found ? found->schedule : untiled_);
   }
 
   int64_t estimated_floor() const {
@@ -229,25 +249,35 @@ class Scheduler {
 
   /// It does not depend on the limit, so a limit of its size is sure to be met.
   Schedule smallest() {
+    // The smallest schedules have millions of tiles. If samples tell the truth, only the winner's are all
+    // walked.
+    Candidate least = smallest_by(Coverage::sample);
+    const int64_t guess = least.bytes();
+    cover(least, Coverage::all);
+    return least.bytes() == guess ? std::move(least.schedule) : smallest_by(Coverage::all).schedule;
+  }
+
+  Candidate smallest_by(Coverage coverage) {
     for (int64_t bytes = limits_.bytes; estimated_floor() > bytes;) {
       bytes = std::min(std::max(checked_mul(bytes, 4), int64_t{1} << 16), estimated_floor());
       explore(kExcess.size() - 1, bytes);
     }
-    Schedule least = untiled_;
+    Candidate least{untiled_};
     const auto try_aim = [&](int64_t aim) {
-      Schedule schedule = realize(*quickest(aim));
-      if (schedule.storage.arena_bytes < least.storage.arena_bytes) least = std::move(schedule);
+      Candidate candidate = realize(*quickest(aim));
+      if (candidate.bytes() < least.bytes()) cover(candidate, coverage);
+      if (candidate.bytes() < least.bytes()) least = std::move(candidate);
     };
     const int64_t floor = estimated_floor();
     try_aim(floor);
     // An estimate rests on one tile, and others may need far more. Then a larger aim can give a smaller plan.
     const auto next = [](int64_t aim) { return aim + aim / 4 + 1; };
-    if (next(floor) < least.storage.arena_bytes) explore(kExcess.size() - 1, least.storage.arena_bytes);
-    for (int64_t aim = next(floor); aim < least.storage.arena_bytes; aim = next(aim)) try_aim(aim);
+    if (next(floor) < least.bytes()) explore(kExcess.size() - 1, least.bytes());
+    for (int64_t aim = next(floor); aim < least.bytes(); aim = next(aim)) try_aim(aim);
 
     // End where a call with one byte less would find nothing.
-    for (Limits lower = limits_; (lower.bytes = least.storage.arena_bytes - 1) >= 0;) {
-      std::optional<Schedule> smaller = Scheduler(segment_, request_, lower, untiled_).search();
+    for (Limits lower = limits_; (lower.bytes = least.bytes() - 1) >= 0;) {
+      std::optional<Candidate> smaller = Scheduler(segment_, request_, lower, untiled_).search(coverage);
       if (!smaller) break;
       least = *std::move(smaller);
     }

@@ -12,6 +12,8 @@ namespace {
 constexpr Position kLongestGroup = 512;
 /// Measured: the cycles that `explore` spends for each end of a group and each kernel that it could hold.
 constexpr double kExploringCycles = 20'000;
+/// A quick search cuts the largest tensor into no finer tiles than this many to the cache.
+constexpr double kQuickTilesInCache = 8;
 
 double bytes_in(const FlowTensor& tensor, BoxSpan box) {
   int64_t bytes = size_of(tensor.dtype);
@@ -347,12 +349,19 @@ void Search::explore(const Scope& scope) {
   const Tilings tilings(sequence_, boxes_, scope.splits_reductions);
   Pricer pricer(*this);
   tilings_.clear();
+  double largest = 0;
+  for (const int64_t stored : stored_bytes_) largest = std::max(largest, static_cast<double>(stored));
+  const double room = std::clamp(static_cast<double>(bytes) / 2, 1.0, cost::kCacheBytes);
+  const double useful_tiles = scope.is_quick ? kQuickTilesInCache * largest / room : INFINITY;
   for (Position end = 1; end <= sequence_.size(); ++end) {
     if (!is_cut_[end]) continue;
     std::vector<Option>& options = options_[end];
     options.resize(1);
     if (bytes_across_[end] > bytes || (scope.is_quick && !follows_large_tensor(end))) continue;
-    for (Group& group : tilings.ending_at(end)) {
+    // With more tiles, the last kernel's launches alone would lose too much.
+    const double most_tiles =
+        (scope.excess_cycles + cycles_before_[end] - cycles_before_[end - 1]) / cost::kLaunchCycles;
+    for (Group& group : tilings.ending_at(end, std::min(most_tiles, useful_tiles))) {
       const size_t before = options.size();
       pricer.start(group);
       for (Position begin = end - 1; begin >= std::max(end - kLongestGroup, 0); --begin) {
@@ -360,11 +369,10 @@ void Search::explore(const Scope& scope) {
         const double excess = pricer.cycles() - (cycles_before_[end] - cycles_before_[begin]);
         if (bytes_across_[end] + pricer.tile_bytes() > bytes || excess > scope.excess_cycles) break;
         const int64_t total = pricer.bytes();
-        if (is_cut_[begin] && total <= bytes)
+        if (!is_cut_[begin]) continue;
+        if (total <= bytes)
           options.push_back({begin, static_cast<std::int32_t>(tilings_.size()), total, pricer.cycles()});
-        if (scope.is_quick && is_cut_[begin] && !follows_large_tensor(begin + 1) &&
-            !follows_large_tensor(begin))
-          break;
+        if (scope.is_quick && !follows_large_tensor(begin + 1) && !follows_large_tensor(begin)) break;
       }
       if (options.size() > before) tilings_.push_back(std::move(group));
     }
@@ -388,7 +396,13 @@ std::optional<Search::Solution> Search::solve(int64_t bytes) const {
     solution.bytes = std::max(solution.bytes, chosen[end]->bytes);
     if (chosen[end]->tiling == kNone) continue;
     solution.groups.push_back(tilings_[chosen[end]->tiling]);
-    solution.groups.back().begin = chosen[end]->begin;
+    Group& group = solution.groups.back();
+    group.begin = chosen[end]->begin;
+    const Box range = *driver_range(sequence_, group, boxes_);
+    double launches = end - group.begin;
+    for (const Loop& loop : group.loops)
+      launches *= static_cast<double>(ceil_div(range[loop.axis].size(), loop.step));
+    solution.launches += launches;
   }
   std::reverse(solution.groups.begin(), solution.groups.end());
   return solution;

@@ -16,6 +16,7 @@ class Search {
     std::vector<Group> groups;
     double cycles = 0;
     int64_t bytes = 0;
+    double launches = 0;  ///< About how many its groups make.
   };
 
   /// `boxes` is what is needed of each tensor. At first, the only choice is not to tile.

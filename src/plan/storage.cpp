@@ -119,9 +119,9 @@ ops::Work work_of(const Task& task, BoxSpan box, const ops::Part* part) {
   return work;
 }
 
-Storage lay_out(const Sequence& sequence, const Group& root, int threads) {
+Storage lay_out(const Sequence& sequence, const Group& root, int threads, Coverage coverage) {
   Measurer measurer(sequence, root, threads);
-  Walker(sequence, root, measurer).walk();
+  Walker(sequence, root, measurer, coverage).walk();
   return std::move(measurer).finish();
 }
 

@@ -29,7 +29,8 @@ struct Storage {
   double cycles = 0;
 };
 
-Storage lay_out(const Sequence& sequence, const Group& root, int threads);
+/// The result of a sample is a good guess at the sizes, but must not be run.
+Storage lay_out(const Sequence& sequence, const Group& root, int threads, Coverage coverage = Coverage::all);
 
 /// The kernel's own estimate, for only the part of its input that it is given.
 ops::Work work_of(const Task& task, BoxSpan box, const ops::Part* part);

@@ -34,10 +34,12 @@ std::vector<int64_t> ladder(int64_t length, double factor) {
 
 class Proposer {
  public:
-  Proposer(const Sequence& sequence, const Boxes& boxes, const Group& base, std::vector<Group>& groups)
+  Proposer(const Sequence& sequence, const Boxes& boxes, const Group& base, double most_tiles,
+           std::vector<Group>& groups)
       : sequence_(sequence),
         boxes_(boxes),
         base_(base),
+        most_tiles_(most_tiles),
         groups_(groups),
         range_(*driver_range(sequence, base, boxes)),
         moving_(range_.size()) {}
@@ -46,6 +48,10 @@ class Proposer {
 
   /// `steps` has pairs of an axis and its step, the outermost first.
   void add(const SmallVector<std::pair<int, int64_t>>& steps, bool slides = false) {
+    double tiles = 1;
+    for (const auto& [axis, step] : steps)
+      tiles *= std::max(static_cast<double>(length(axis)) / static_cast<double>(step), 1.0);
+    if (tiles > most_tiles_) return;
     Group group = base_;
     group.slides = slides;
     for (const auto& [axis, step] : steps) {
@@ -104,6 +110,7 @@ class Proposer {
   const Sequence& sequence_;
   const Boxes& boxes_;
   const Group& base_;
+  double most_tiles_;
   std::vector<Group>& groups_;
   Box range_;
   std::vector<std::shared_ptr<const MovingAxes>> moving_;
@@ -132,18 +139,19 @@ Tilings::Tilings(const Sequence& sequence, const Boxes& boxes, bool splits_reduc
   }
 }
 
-std::vector<Group> Tilings::ending_at(Position end) const {
+std::vector<Group> Tilings::ending_at(Position end, double most_tiles) const {
   std::vector<Group> groups;
+  groups.reserve(128);
   const Task& last = sequence_.task(end - 1);
   if (!boxes_.has(last.outputs[0])) return groups;
-  propose({.end = end, .driver = last.outputs[0]}, groups);
+  propose({.end = end, .driver = last.outputs[0]}, most_tiles, groups);
   if (splits_reductions_ && can_reduce_in_parts(last))
-    propose({.end = end, .driver = last.inputs[0], .reduces = true}, groups);
+    propose({.end = end, .driver = last.inputs[0], .reduces = true}, most_tiles, groups);
   return groups;
 }
 
-void Tilings::propose(const Group& base, std::vector<Group>& groups) const {
-  Proposer proposer(sequence_, boxes_, base, groups);
+void Tilings::propose(const Group& base, double most_tiles, std::vector<Group>& groups) const {
+  Proposer proposer(sequence_, boxes_, base, most_tiles, groups);
   const FlowTensor& driver = sequence_.flow.tensors[base.driver];
   const Task& last = sequence_.task(base.end - 1);
   SmallVector<int> axes;

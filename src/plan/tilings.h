@@ -11,10 +11,10 @@ class Tilings {
   Tilings(const Sequence& sequence, const Boxes& boxes, bool splits_reductions);
 
   /// Groups with their driver and loops. Where they begin is left to the caller.
-  std::vector<Group> ending_at(Position end) const;
+  std::vector<Group> ending_at(Position end, double most_tiles) const;
 
  private:
-  void propose(const Group& base, std::vector<Group>& groups) const;
+  void propose(const Group& base, double most_tiles, std::vector<Group>& groups) const;
 
   const Sequence& sequence_;
   const Boxes& boxes_;

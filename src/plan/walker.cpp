@@ -11,9 +11,18 @@ const Group* child_at(const Group& group, Position position) {
   return found != group.children.end() && found->holds(position) ? &*found : nullptr;
 }
 
+/// Where the tile starts that a sample takes next, from `begin` on.
+int64_t next_in_sample(const Loop& loop, Interval range, int64_t begin) {
+  constexpr int64_t kRun = 4;
+  const int64_t last = ceil_div(range.size(), loop.step) - 1;
+  const int64_t run = std::max<int64_t>((last - kRun) / 2, 0);
+  const int64_t index = (begin - range.begin) / loop.step;
+  return range.begin + loop.step * (index < run + kRun ? std::max(index, run) : last);
+}
+
 /// Calls `visit(tile)` for each tile that some loops cut from `range`.
 template <class Visit>
-void for_each_tile(std::span<const Loop> loops, BoxSpan range, Visit&& visit) {
+void for_each_tile(std::span<const Loop> loops, BoxSpan range, Coverage coverage, Visit&& visit) {
   Box tile(range);
   const auto move_to = [&](const Loop& loop, int64_t begin) {
     tile[loop.axis] = {begin, std::min(begin + loop.step, range[loop.axis].end)};
@@ -25,7 +34,8 @@ void for_each_tile(std::span<const Loop> loops, BoxSpan range, Visit&& visit) {
     for (; loop != loops.rend() && tile[loop->axis].end == range[loop->axis].end; ++loop)
       move_to(*loop, range[loop->axis].begin);
     if (loop == loops.rend()) return;
-    move_to(*loop, tile[loop->axis].end);
+    const int64_t next = tile[loop->axis].end;
+    move_to(*loop, coverage == Coverage::all ? next : next_in_sample(*loop, range[loop->axis], next));
   }
 }
 
@@ -69,7 +79,13 @@ class Walker::Strip {
       run_step();
     }
     Box rest = strip;
-    for_each_tile({&loop_, 1}, strip, [&](const Box& tile) {
+    // Each step builds on the one before, so a sample is the start of the strip.
+    constexpr int64_t kSampledSteps = 40;
+    Box walked = strip;
+    if (Interval& rows = walked[loop_.axis];
+        walker_.coverage_ == Coverage::sample && rows.size() / loop_.step >= kSampledSteps)
+      rows.end = rows.begin + kSampledSteps * loop_.step;
+    for_each_tile({&loop_, 1}, walked, Coverage::all, [&](const Box& tile) {
       rest[loop_.axis].begin = tile[loop_.axis].begin;
       plan_step(rest, &tile, 0);
       run_step();
@@ -179,8 +195,12 @@ class Walker::Strip {
   std::vector<Rows> rows_;
 };
 
-Walker::Walker(const Sequence& sequence, const Group& root, Visitor& visitor)
-    : sequence_(sequence), root_(root), visitor_(visitor), homes_(sequence.flow.tensors.size()) {
+Walker::Walker(const Sequence& sequence, const Group& root, Visitor& visitor, Coverage coverage)
+    : sequence_(sequence),
+      root_(root),
+      visitor_(visitor),
+      coverage_(coverage),
+      homes_(sequence.flow.tensors.size()) {
   for (TensorId id = 0; id < std::ssize(homes_); ++id) {
     if (sequence.made_at[id] != kNone && sequence.flow.tensors[id].place == Place::arena)
       homes_[id] = &home_of(sequence, root, id);
@@ -223,12 +243,12 @@ void Walker::run_group(const Group& group, const Boxes& around, size_t depth) {
   const std::span<const Loop> loops = group.loops;
   if (group.slides) {
     Strip strip(*this, group, around, *range, depth);
-    for_each_tile(loops.first(loops.size() - 1), *range,
+    for_each_tile(loops.first(loops.size() - 1), *range, coverage_,
                   [&](const Box& tile) { strip.run(tile, after_tile); });
     return;
   }
   Boxes& boxes = boxes_at(depth);
-  for_each_tile(loops, *range, [&](const Box& tile) {
+  for_each_tile(loops, *range, coverage_, [&](const Box& tile) {
     propagate_tile(sequence_, group, around, tile, *range, boxes);
     run_body(group, boxes, depth + 1);
     after_tile(tile);

@@ -28,7 +28,7 @@ class Walker {
     ~Visitor() = default;
   };
 
-  Walker(const Sequence& sequence, const Group& root, Visitor& visitor);
+  Walker(const Sequence& sequence, const Group& root, Visitor& visitor, Coverage coverage = Coverage::all);
 
   void walk() { run_body(root_, sequence_.needed, 0); }
 
@@ -48,6 +48,7 @@ class Walker {
   const Sequence& sequence_;
   const Group& root_;
   Visitor& visitor_;
+  Coverage coverage_;
   std::vector<const Group*> homes_;  ///< By tensor; null outside the arena.
   std::deque<Boxes> levels_;
 };

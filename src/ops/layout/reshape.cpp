@@ -24,7 +24,7 @@ class Reshaping : public ViewOperator {
 
   bool can_view(const Operands& operands) const override {
     const View& input = operands.inputs[0];
-    if (checked_product(input.shape) == 0) return true;
+    if (is_row_major(input.shape, input.strides)) return true;
     for (const AxisUse& run : runs(operands)) {
       if (run.kind != AxisUse::Kind::reshape) continue;
       int64_t expected = input.strides[run.input_end - 1];
