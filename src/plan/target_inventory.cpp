@@ -19,7 +19,7 @@ class OperandMeasurer final : public Walker::Visitor {
   OperandMeasurer(const Sequence& sequence, Inventory& inventory)
       : sequence_(sequence), inventory_(inventory) {}
 
-  void hold(TensorId /*id*/, BoxSpan /*box*/, const Box* /*kept*/) override {}
+  void hold(TensorId /*id*/, BoxSpan /*box*/, const LocalBox* /*kept*/) override {}
 
   void launch(Position position, BoxSpan box, const ops::Part* part) override {
     const Task& task = sequence_.task(position);
@@ -27,10 +27,11 @@ class OperandMeasurer final : public Walker::Visitor {
     widen(step.outputs[0].room, box);
     for (size_t index = 0; index < task.inputs.size(); ++index) {
       if (task.inputs[index] == kNone) continue;
-      Box needed(sequence_.flow.tensors[task.inputs[index]].shape.size());
+      LocalBox needed;
+      needed.resize(sequence_.flow.tensors[task.inputs[index]].shape.size());
       if (!input_region(task, index, box, needed)) continue;
       for (size_t axis = 0; part != nullptr && index == 0 && axis < needed.size(); ++axis) {
-        if (task.map.input(0)[axis].kind == ops::AxisUse::Kind::reduce) needed[axis] = part->box[axis];
+        if (task.map->input(0)[axis].kind == ops::AxisUse::Kind::reduce) needed[axis] = part->box[axis];
       }
       widen(step.inputs[index].room, needed);
       if (through_views(sequence_.flow, task.inputs[index], needed))

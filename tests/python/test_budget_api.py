@@ -46,6 +46,21 @@ def test_a_refusal_names_a_budget_that_works():
     np.testing.assert_allclose(tight["logits"], lamina.load(UNET).run({"image": IMAGE})["logits"], atol=1e-4)
 
 
+def test_the_floor_is_exact_for_a_plan_with_many_tiles():
+    def plan(budget):
+        return lamina.load(UNET, memory_budget=budget).plan(DIMS)
+
+    with pytest.raises(lamina.BudgetError) as refusal:
+        plan(0)
+    floor = refusal.value.minimum_bytes
+    smallest = plan(floor)
+    assert smallest["launches"] > 20_000  # Beyond this, the search judges plans by samples.
+    assert smallest["working_bytes"] == floor
+    with pytest.raises(lamina.BudgetError) as again:
+        plan(floor - 1)
+    assert again.value.minimum_bytes == floor
+
+
 def test_plan_of_an_untiled_call():
     plan = lamina.load(UNET, memory_budget="1GiB").plan({"batch": 1, "height": 32, "width": 48})
     assert (plan["groups"], plan["slowdown"], plan["complete"]) == ([], 1, True)
