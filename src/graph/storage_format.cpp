@@ -40,7 +40,7 @@ constexpr Recipe kRecipes[] = {
     {"FRACTAL_Z", 4, 4, "GC1HW N1 N0 C0", 'C'},
     {"FRACTAL_Z", 5, 5, "GDC1HW N1 N0 C0", 'C'},
     {"CHANNELS_LAST", 2, kMaxRank, "N * C"},
-    {"PACKED", 2, kMaxRank, "G N1 *C N0"},
+    {"PACKED", 2, kMaxRank - 2, "G N1 *C N0"},
     {"PACKED_MATRIX", 2, kMaxRank - 1, "* K1 M K0"},
 };
 

@@ -1,3 +1,4 @@
+#include "ops/layout/conversion.h"
 #include "ops/layout/families.h"
 
 namespace lamina::ops {
@@ -5,6 +6,7 @@ namespace lamina::ops {
 void register_layout(Registry& registry) {
   register_blocks(registry);
   register_concat(registry);
+  register_conversion(registry);
   register_einsum(registry);
   register_gather(registry);
   register_generate(registry);
