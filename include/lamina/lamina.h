@@ -288,6 +288,70 @@ LAMINA_C_API lamina_status lamina_target_packed_bytes(const lamina_target* targe
                                                       const lamina_tensor* tensor, int32_t bits, int exact,
                                                       int64_t* bytes);
 
+/* ---- Slicing one operator ---- */
+
+/* Says how a call can be cut into pieces, and runs nothing, so its tensors may be in any format. */
+typedef struct lamina_slicer lamina_slicer;
+
+/* Of the call's outputs, only their number and formats are read. */
+LAMINA_C_API lamina_status lamina_slicer_create(const lamina_operator* op, const lamina_call* call,
+                                                lamina_slicer** slicer);
+LAMINA_C_API void lamina_slicer_destroy(lamina_slicer* slicer);
+
+/* Whether axes and slices are those of a tensor's logical shape, or of its shape in its format. */
+enum { LAMINA_FORM_LOGICAL = 0, LAMINA_FORM_STORED = 1 };
+
+/* docs/formats.md defines these. */
+enum {
+  LAMINA_AXIS_ELEMENTWISE = 1,
+  LAMINA_AXIS_TRANSPOSE = 2,
+  LAMINA_AXIS_BROADCAST = 3,
+  LAMINA_AXIS_SHIFT = 4,
+  LAMINA_AXIS_CONCAT = 5,
+  LAMINA_AXIS_SCALE = 6,
+  LAMINA_AXIS_WINDOW = 7,
+  LAMINA_AXIS_RESHAPE = 8,
+  LAMINA_AXIS_IRREGULAR = 9,
+  LAMINA_AXIS_REDUCE_SUM = 10,
+  LAMINA_AXIS_REDUCE_MEAN = 11,
+  LAMINA_AXIS_REDUCE_MAX = 12,
+  LAMINA_AXIS_REDUCE_MIN = 13,
+  LAMINA_AXIS_REDUCE_PRODUCT = 14
+};
+
+typedef struct lamina_operand_axis {
+  size_t operand; /* Inputs count as the addresses of a run do. */
+  int32_t axis;
+} lamina_operand_axis;
+
+/* Axes that are cut together. */
+typedef struct lamina_split_axis {
+  int32_t kind;
+  size_t input_count;
+  const lamina_operand_axis* inputs;
+  size_t output_count; /* 0 for a reduction. */
+  const lamina_operand_axis* outputs;
+} lamina_split_axis;
+
+/* The array is valid while the slicer is. */
+LAMINA_C_API lamina_status lamina_slicer_axes(const lamina_slicer* slicer, int32_t form,
+                                              const lamina_split_axis** axes, size_t* count);
+
+typedef struct lamina_input_slice {
+  int32_t rank;                         /* Of `region`; 0 for an absent input. */
+  lamina_slice region[LAMINA_MAX_RANK]; /* Empty if the input is not read. */
+  /* By logical axis, in either form: how far the piece's window reaches beyond the input. */
+  int64_t padding_before[LAMINA_MAX_RANK];
+  int64_t padding_after[LAMINA_MAX_RANK];
+} lamina_input_slice;
+
+/* Writes what a region of one output needs of each input. The region has a range for each axis, with
+ * 0 <= begin <= end <= size, and `slice_count` must be the number of inputs. */
+LAMINA_C_API lamina_status lamina_slicer_input_slices(const lamina_slicer* slicer, int32_t form,
+                                                      size_t output, const lamina_slice* region,
+                                                      size_t region_rank, lamina_input_slice* slices,
+                                                      size_t slice_count);
+
 #ifdef __cplusplus
 }
 #endif

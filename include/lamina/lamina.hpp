@@ -158,7 +158,7 @@ class LAMINA_API Model {
   /// The part of each input that these parts of outputs depend on.
   Regions input_regions(const Regions& outputs, const DimValues& dims) const;
   /// The same, with the halo and the alignment of each axis.
-  Report slice(const Regions& outputs, const DimValues& dims) const;
+  Report slice(const Regions& outputs, const DimValues& dims, const TargetOptions& target = {}) const;
   /// The memory, arithmetic and tiles of a call. Throws BudgetError as the call would. If a dim is left out
   /// that Options::dims gives a range, the sizes are upper bounds over that range.
   Report plan(const DimValues& dims, const Regions& regions = {}, const TargetOptions& target = {}) const;
@@ -199,6 +199,24 @@ class LAMINA_API Shapes {
  private:
   struct Impl;
   explicit Shapes(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  std::shared_ptr<Impl> impl_;
+};
+
+/// How one node of a model can be cut into pieces, and what each piece reads: see docs/formats.md.
+class LAMINA_API NodeSlicer {
+ public:
+  /// `node` is the name of a node, or of one of its outputs. `options` must fix the dims that it depends on.
+  static NodeSlicer load(const Source& source, const std::string& node, const Options& options = {},
+                         const TargetOptions& target = {});
+
+  // With `stored`, shapes and regions are those of the outputs in the target's formats.
+  std::vector<TensorInfo> outputs(bool stored = false) const;
+  /// The splittable axes, and the slice of each input that `regions` need; by default, all outputs whole.
+  Report slice(const Regions& regions = {}, bool stored = false) const;
+
+ private:
+  struct Impl;
+  explicit NodeSlicer(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
 };
 

@@ -1,7 +1,10 @@
 #include "report/slice.h"
 
+#include "api/load.h"
 #include "api/model.h"
+#include "api/node_formats.h"
 #include "api/sizes.h"
+#include "graph/prune.h"
 
 namespace lamina {
 namespace {
@@ -111,7 +114,8 @@ Regions Model::input_regions(const Regions& outputs, const DimValues& dims) cons
   return regions;
 }
 
-Report Model::slice(const Regions& outputs, const DimValues& dims) const {
+Report Model::slice(const Regions& outputs, const DimValues& dims, const TargetOptions& target) const {
+  const plan::Target profile = plan::Target::load(target.target);
   const compile::Program& program = impl_->executable.program();
   const api::Sizes sizes(program, dims);
   const auto needs = [&](const Regions& regions) {
@@ -137,7 +141,18 @@ Report Model::slice(const Regions& outputs, const DimValues& dims) const {
       add_links(inputs, (*port.shape)[axis], needs_at, {.output = output, .output_axis = axis}, links);
     }
   }
-  return report::slice_report(inputs, results, links);
+
+  report::OperandFormats formats;
+  if (profile.has_formats()) {
+    const Options& options = impl_->load_options;
+    formats = api::port_formats(
+        {api::load_graph(impl_->file, impl_->origin, options), api::dim_bounds(options)}, profile);
+    std::vector<bool> is_wanted;
+    for (const TensorInfo& output : impl_->outputs)
+      is_wanted.push_back(outputs.empty() || outputs.contains(output.name));
+    keep_flagged(formats.outputs, is_wanted);
+  }
+  return report::slice_report(inputs, results, links, formats);
 }
 
 }  // namespace lamina

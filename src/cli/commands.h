@@ -50,6 +50,8 @@ void shapes(const ModelArguments& model, const ShapesArguments& arguments);
 void plan(const ModelArguments& model, const CallArguments& call, const std::optional<std::string>& largest);
 
 void slice(const ModelArguments& model, const CallArguments& call);
+/// With `stored`, the regions index the outputs as the target stores them.
+void slice_node(const ModelArguments& model, const CallArguments& call, const std::string& node, bool stored);
 
 /// Times `runs` calls; if that is 0, as many as fit in `seconds`.
 void bench(const ModelArguments& model, CallArguments call, int runs, double seconds);

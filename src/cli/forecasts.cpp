@@ -29,7 +29,14 @@ void plan(const ModelArguments& model, const CallArguments& call, const std::opt
 
 void slice(const ModelArguments& model, const CallArguments& call) {
   const Model loaded = load_without_weights(model);
-  print_report(model, loaded.slice(parse_regions(call.regions, loaded.outputs()), {}));
+  print_report(model, loaded.slice(parse_regions(call.regions, loaded.outputs()), {}, {call.target}));
+}
+
+void slice_node(const ModelArguments& model, const CallArguments& call, const std::string& node,
+                bool stored) {
+  const NodeSlicer slicer =
+      NodeSlicer::load(Source::file(model.path), node, parse_options(model), {call.target});
+  print_report(model, slicer.slice(parse_regions(call.regions, slicer.outputs(stored)), stored));
 }
 
 }  // namespace lamina::cli

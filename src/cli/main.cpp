@@ -122,9 +122,15 @@ int parse_and_run(int argc, char** argv) {
   add_list(slice_command, "--region", call.regions, "SLICE",
            "The part of an output ('y[:, 0:64]'); default: all");
   add_target_option(slice_command, call);
-  slice_command.callback([&] { slice(model, call); });
+  std::optional<std::string> node;
+  bool stored = false;
+  slice_command.add_option("--node", node, "Slice only this node, and list its splittable axes")
+      ->type_name("NAME");
+  slice_command.add_flag("--stored", stored, "Read --region in the target's storage format")->needs("--node");
+  slice_command.callback([&] { node ? slice_node(model, call, *node, stored) : slice(model, call); });
   slice_command.footer(R"(Examples:
-  lamina slice unet.onnx --dim height=1024 --dim width=1024 --region 'logits[:, :, 256:320, 0:64]')");
+  lamina slice unet.onnx --dim height=1024 --dim width=1024 --region 'logits[:, :, 256:320, 0:64]'
+  lamina slice resnet.onnx --dim batch=1 --node conv1 --region '[:, :, 0:56]' --target ascend)");
 
   CLI::App& bench_command =
       add_command(app, "bench", "Time a model; inputs that -i leaves out are made up", model);

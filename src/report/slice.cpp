@@ -2,30 +2,36 @@
 
 #include "base/format.h"
 #include "base/tensor.h"
-#include "report/json.h"
+#include "report/region.h"
 #include "report/table.h"
 
 namespace lamina::report {
 namespace {
 
-Json ports_json(std::span<const Port> ports) {
+Json ports_json(std::span<const Port> ports, std::span<const StorageFormat> formats) {
   Json result = Json::object();
-  for (const Port& port : ports) {
-    Json region = Json::array();
-    for (const Interval range : port.region) region.push_back({range.begin, range.end});
-    result[port.name] = {{"shape", port.shape ? Json(to_vector(*port.shape)) : Json()},
-                         {"region", port.shape ? std::move(region) : Json()}};
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const Port& port = ports[index];
+    Json& entry = result[port.name] = {{"shape", port.shape ? Json(to_vector(*port.shape)) : Json()},
+                                       {"region", port.shape ? region_json(port.region) : Json()}};
+    if (!formats.empty())
+      entry["stored"] = port.shape ? stored_json(formats[index], *port.shape, port.region) : Json();
   }
   return result;
 }
 
-std::string ports_section(std::span<const Port> ports, const std::string& title) {
+std::string ports_section(std::span<const Port> ports, std::span<const StorageFormat> formats,
+                          const std::string& title) {
   Table table;
-  for (const Port& port : ports) {
-    std::vector<std::string> ranges;
-    for (const Interval range : port.region) ranges.push_back(text("{}:{}", range.begin, range.end));
-    table.add({port.shape ? text("{}[{}]", port.name, join(ranges)) : port.name,
-               port.shape ? "of " + list_text(*port.shape) : "of a shape that is known only when it runs"});
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const Port& port = ports[index];
+    if (!port.shape) {
+      table.add({port.name, "of a shape that is known only when it runs"});
+      continue;
+    }
+    std::vector<std::string> cells = {port.name + region_text(port.region), "of " + list_text(*port.shape)};
+    if (!formats.empty()) cells.push_back(stored_text(formats[index], *port.shape, port.region));
+    table.add(std::move(cells));
   }
   return table.section(title);
 }
@@ -33,7 +39,7 @@ std::string ports_section(std::span<const Port> ports, const std::string& title)
 }  // namespace
 
 Report slice_report(std::span<const Port> inputs, std::span<const Port> outputs,
-                    std::span<const AxisLink> links) {
+                    std::span<const AxisLink> links, const OperandFormats& formats) {
   Json axes = Json::array();
   Table table;
   for (const AxisLink& link : links) {
@@ -57,10 +63,13 @@ Report slice_report(std::span<const Port> inputs, std::span<const Port> outputs,
     }
     table.add(std::move(cells));
   }
-  std::vector<std::string> sections = {ports_section(outputs, "Outputs"),
-                                       ports_section(inputs, "Inputs needed"), table.section("Axes")};
+  std::vector<std::string> sections = {ports_section(outputs, formats.outputs, "Outputs"),
+                                       ports_section(inputs, formats.inputs, "Inputs needed"),
+                                       table.section("Axes")};
   std::erase(sections, "");
-  return {dump({{"outputs", ports_json(outputs)}, {"inputs", ports_json(inputs)}, {"axes", std::move(axes)}}),
+  return {dump({{"outputs", ports_json(outputs, formats.outputs)},
+                {"inputs", ports_json(inputs, formats.inputs)},
+                {"axes", std::move(axes)}}),
           join(sections, "\n")};
 }
 

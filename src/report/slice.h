@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "graph/storage_format.h"
 #include "lamina/lamina.hpp"
 #include "report/port.h"
 
@@ -24,8 +25,14 @@ struct AxisLink {
   std::optional<Halo> halo;  ///< Absent if no repeating pattern shows at these sizes.
 };
 
-/// The regions of the inputs are those that the regions of the outputs need.
+/// The storage formats of the operands of a model or an operator.
+struct OperandFormats {
+  std::vector<StorageFormat> inputs;
+  std::vector<StorageFormat> outputs;
+};
+
+/// The regions of the inputs are those that the regions of the outputs need. `formats` is by port, or empty.
 Report slice_report(std::span<const Port> inputs, std::span<const Port> outputs,
-                    std::span<const AxisLink> links);
+                    std::span<const AxisLink> links, const OperandFormats& formats);
 
 }  // namespace lamina::report
