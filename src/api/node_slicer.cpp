@@ -29,7 +29,7 @@ Box from_stored(const StorageFormat& format, const plan::OperatorSlicer::Operand
 
 }  // namespace
 
-struct NodeSlicer::Impl {
+struct [[gnu::visibility("hidden")]] NodeSlicer::Impl {
   explicit Impl(api::NodeGraph& node)
       : label(node.label), slicer(std::move(node.graph), node.inputs, node.outputs) {}
 

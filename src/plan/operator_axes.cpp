@@ -29,6 +29,8 @@ bool are_alike(const AxisUse& a, const AxisUse& b) {
 
 /// `near` leads from the traced axis to a task's output, and `far` on to its input.
 AxisUse compose(const AxisUse& near, const AxisUse& far) {
+  // A range that is folded back into the input has no simple relation to the output's.
+  if (far.edge == ops::Edge::reflect || far.edge == ops::Edge::wrap) return {.kind = Kind::custom};
   if (near.kind == Kind::same) return far;
   if (far.kind == Kind::same || (near.kind == Kind::reshape && far.kind == Kind::reshape)) return near;
   return {.kind = Kind::custom};
@@ -56,7 +58,7 @@ class Trace {
 
   /// Nothing, if a task must run whole along the cut.
   std::optional<SplitAxis> follow(std::span<const TensorId> inputs) && {
-    for (auto task = flow_.tasks.rbegin(); task != flow_.tasks.rend(); ++task) pass(*task);
+    for (size_t index = flow_.tasks.size(); index-- > 0;) pass(flow_.tasks[index]);
     if (is_blocked_) return std::nullopt;
     SplitAxis split;
     size_t shifts = 0;
@@ -97,7 +99,7 @@ class Trace {
       const Uses& own = *uses_[task.outputs[index]];
       Uses first(task.operands.outputs[0].shape.size());
       for (size_t axis = 0; axis < own.size(); ++axis) {
-        const AxisUse& link = task.map.output(index)[axis];
+        const AxisUse& link = task.map->output(index)[axis];
         if (link.kind == Kind::same) first[link.axis] = own[axis];
         is_blocked_ |= link.kind != Kind::same && moves(own[axis]);
       }
@@ -110,12 +112,12 @@ class Trace {
     if (!uses_[task.outputs[0]]) return;
     const Uses& output = *uses_[task.outputs[0]];
     for (int axis = 0; axis < std::ssize(output); ++axis)
-      is_blocked_ |= moves(output[axis]) && task.map.is_whole(axis);
+      is_blocked_ |= moves(output[axis]) && task.map->is_whole(axis);
 
     for (size_t input = 0; input < task.inputs.size(); ++input) {
       if (task.inputs[input] == kNone) continue;
       Uses uses;
-      for (const AxisUse& use : task.map.input(input)) {
+      for (const AxisUse& use : task.map->input(input)) {
         uses.emplace_back();
         const int end = !moves(use) ? use.axis : use.kind == Kind::reshape ? use.axis_end : use.axis + 1;
         for (auto axis = use.axis; axis < end; ++axis) {
@@ -215,7 +217,7 @@ void add_reductions(const Flow& flow, std::span<const TensorId> inputs, const Ta
     // Means of integers are rounded, so they do not combine.
     if (kind == AxisKind::reduce_mean && !is_float(input.dtype)) continue;
     for (int axis = 0; axis < input.rank(); ++axis) {
-      if (moves(task.map.input(0)[axis])) continue;
+      if (moves(task.map->input(0)[axis])) continue;
       Trace trace(flow);
       trace.cut(task.inputs[0], axis);
       add(trace, kind);

@@ -159,9 +159,10 @@ std::vector<OperatorSlicer::InputSlice> OperatorSlicer::input_slices(
     if (needed(output) != nullptr && output_tensors_[output] != kNone)
       boxes.include(output_tensors_[output], *needed(output));
   }
-  for (auto task = flow_.tasks.rbegin(); task != flow_.tasks.rend(); ++task) {
-    if (task->kernel != nullptr && settle_outputs(*task, boxes))
-      include_inputs(flow_, *task, boxes[task->outputs[0]], boxes);
+  for (size_t index = flow_.tasks.size(); index-- > 0;) {
+    const Task& task = flow_.tasks[index];
+    if (task.kernel != nullptr && settle_outputs(task, boxes))
+      include_inputs(flow_, task, boxes[task.outputs[0]], boxes);
   }
 
   std::vector<InputSlice> slices;

@@ -61,6 +61,12 @@ ROWS = "float[4, 6] x"
             one("float[2, 3, 4] x", "y = Transpose<perm = [0, 2, 1]>(x)"),
             ["elementwise y0 < x0", "transpose y1 < x2", "transpose y2 < x1"],
         ),
+        (one(ROWS, "y = Pad(x, p)", p=ints(0, 2, 0, 1)), ["elementwise y0 < x0", "shift y1 < x1"]),
+        (one(ROWS, "y = Tile(x, r)", r=ints(1, 2)), ["elementwise y0 < x0", "irregular y1 < x1"]),
+        (
+            one("float[1, 4, 3, 3] x", 'y = DepthToSpace<blocksize = 2, mode = "CRD">(x)'),
+            ["elementwise y0 < x0", "scale y1 < x1", "scale y2 < x2", "scale y3 < x3"],
+        ),
         (one(ROWS, "y = Softmax(x)"), ["elementwise y0 < x0"]),
         (one(ROWS, "y = Softmax(x)", opset=11), ["elementwise y0 < x0"]),
         (
