@@ -173,8 +173,12 @@ class FlowBuilder {
   }
 
   void add_node(const Segment::Node& node) {
-    Task task{node.op.get(), node.kernel, &node, flow_.ids.take(node.inputs.size()),
-              flow_.ids.take(node.outputs.size())};
+    Task task;
+    task.op = node.op.get();
+    task.kernel = node.kernel;
+    task.node = &node;
+    task.inputs = flow_.ids.take(node.inputs.size());
+    task.outputs = flow_.ids.take(node.outputs.size());
     task.packed_bytes = node.packed_bytes;
     for (size_t index = 0; index < node.inputs.size(); ++index)
       task.inputs[index] = operand(node.inputs[index]);

@@ -39,7 +39,7 @@ bool MapTable::Entry::operator==(const Entry& other) const {
 }
 
 const ops::AxisMap* MapTable::map_of(const ops::PlannedOperator& op, const ops::Operands& operands) {
-  Entry entry{{operands.inputs.size(), operands.outputs.size(), 0}, ops::AxisMap(operands)};
+  Entry entry(operands);
   op.map_axes(operands, entry.map);
   for (int axis = 0; axis < operands.outputs[0].rank(); ++axis)
     entry.outline.whole_axes |= static_cast<std::uint32_t>(entry.map.is_whole(axis)) << axis;

@@ -22,6 +22,10 @@ class MapTable {
       bool operator==(const Outline&) const = default;
     };
 
+    /// Not an aggregate, whose initialisation would clear all of the map's inline storage.
+    explicit Entry(const ops::Operands& operands)
+        : outline{operands.inputs.size(), operands.outputs.size(), 0}, map(operands) {}
+
     Outline outline;
     ops::AxisMap map;
 
