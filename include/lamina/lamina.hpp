@@ -68,6 +68,8 @@ struct Options {
   std::vector<std::string> outputs;
   /// How many plans to keep; 0 plans every call anew.
   std::int64_t cache_capacity = 10'000;
+  /// The most memory that those plans may take.
+  std::int64_t cache_bytes = std::int64_t{16} << 20;
   /// If false, the model loads at once and can be planned and sliced, but not run.
   bool loads_weights = true;
 };
@@ -113,6 +115,11 @@ struct RunOptions {
   /// Called often, on the calling thread, with the share of the work that is done. It may throw to stop the
   /// call.
   std::function<void(double)> progress;
+  /// Computes only this rank's share of the outputs, or of their regions: see Model::output_regions.
+  int rank = 0;
+  int world_size = 1;
+  /// The sizes of the whole inputs. With them, a feed may hold only the region that the call needs of it.
+  std::optional<DimValues> dims;
 };
 
 /// The device that a report is for. Only "cpu" can run; docs/targets.md describes the others.
@@ -155,6 +162,9 @@ class LAMINA_API Model {
 
   // These run nothing. `dims` may leave out a dim that is fixed, or that follows from the others.
 
+  /// A rank's share of each output, or of the given regions. The shares of all ranks are disjoint and cover
+  /// them. One may be empty, and only rank 0 has a scalar.
+  Regions output_regions(const DimValues& dims, int rank, int world_size, const Regions& regions = {}) const;
   /// The part of each input that these parts of outputs depend on.
   Regions input_regions(const Regions& outputs, const DimValues& dims) const;
   /// The same, with the halo and the alignment of each axis.

@@ -52,10 +52,8 @@ void blame_fixed_sizes(const Source& source, const Options& options) {
   }
 
   const compile::Stage& stage = program->stages.front();
-  std::vector<int64_t> slots(stage.tape.slot_count());
-  stage.tape.evaluate(symbols, slots);
-  const auto is_false = [&](compile::Slot slot) { return slots[slot] == 0; };
-  if (std::any_of(program->assumptions.begin(), program->assumptions.end(), is_false)) return;
+  std::vector<int64_t> slots = runtime::evaluate_tape(stage, symbols);
+  if (runtime::breaks_assumption(*program, slots)) return;
   // A rule about a dim that is still free is not to blame.
   std::replace(slots.begin(), slots.end(), kUnknown, int64_t{1});
   runtime::check_rules(*program, stage, symbols, slots);

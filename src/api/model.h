@@ -4,27 +4,37 @@
 #include "lamina/lamina.hpp"
 #include "runtime/executable.h"
 
-namespace lamina {
+namespace lamina::api {
 
-struct [[gnu::visibility("hidden")]] Model::Impl {
-  Impl(const Source& source, const Options& options);
+/// Throws InputError for options that are out of range.
+std::shared_ptr<runtime::Engine> make_engine(const Options& options);
 
+/// What both the C++ and the C interface hold of a model.
+struct LoadedModel {
+  LoadedModel(const Source& source, const Options& options, std::shared_ptr<runtime::Engine> shared);
+
+  /// These throw InputError.
+  size_t input_index(const std::string& name) const;
+  size_t output_index(const std::string& name) const;
   /// By input.
   std::vector<Data> arguments(const Feeds& feeds, const RunOptions& options) const;
   /// By output, or empty for all of them whole.
   std::vector<runtime::OutputWish> wishes(const Regions& regions) const;
-  void add_targets(const Feeds& feeds, const RunOptions& options,
-                   std::vector<runtime::OutputWish>& result) const;
 
   // For reports that need the graph as it was imported.
   Source origin;
   Options load_options;
   Bytes file;
 
-  runtime::Engine engine;
+  const std::shared_ptr<runtime::Engine> engine_owner;
+  runtime::Engine& engine = *engine_owner;
   runtime::Executable executable;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
 };
 
-}  // namespace lamina
+}  // namespace lamina::api
+
+struct [[gnu::visibility("hidden")]] lamina::Model::Impl : api::LoadedModel {
+  using LoadedModel::LoadedModel;
+};

@@ -6,7 +6,6 @@
 #include "formats/onnx/schemas.h"
 #include "kernels/copy.h"
 #include "ops/registry.h"
-#include "runtime/descriptions.h"
 
 namespace lamina::api {
 namespace {
@@ -18,8 +17,7 @@ constexpr int64_t kMaxDecidingElements = 2 * int64_t{kMaxRank};
 constexpr int64_t kMaxOutputs = 1 << 16;
 
 Tensor copy_of_values(const lamina_input& input) {
-  lamina_tensor described = runtime::as_tensor(input);
-  const Tensor source = runtime::tensor_at(described, input.values);
+  const Tensor source = runtime::tensor_at(runtime::as_tensor(input), input.values);
   Tensor copy(source.dtype(), source.shape());
   if (copy.size() == 0) return copy;
   if (input.values == nullptr) refuse_null("values");
@@ -168,16 +166,12 @@ class Builder {
 
 InputMask inputs_that_may_decide(const lamina_call& call) {
   InputMask mask = 0;
-  const std::span<const lamina_input> inputs = items_of(call.inputs, call.input_count, "`inputs`");
-  for (size_t index = 0; index < std::min<size_t>(inputs.size(), 64); ++index) {
-    const lamina_input& input = inputs[index];
-    const bool has_values =
-        input.kind == LAMINA_TENSOR || input.kind == LAMINA_SCALAR || input.kind == LAMINA_SCALAR_LIST;
-    if (!has_values || input.values == nullptr) continue;
-    const lamina_tensor tensor = runtime::as_tensor(input);
-    const DimSpan shape = runtime::shape_of(tensor);
+  const std::span<const lamina_input> inputs = runtime::inputs_of(call);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (!runtime::offers_values(inputs[index])) continue;
+    const DimSpan shape = runtime::shape_of(runtime::as_tensor(inputs[index]));
     if (shape.empty() || (shape.size() == 1 && shape[0] <= kMaxDecidingElements))
-      mask |= InputMask{1} << index;
+      mask |= runtime::mask_of(index);
   }
   return mask;
 }
@@ -191,14 +185,13 @@ bool spreads_lists(const lamina_operator& op) {
 Graph operator_graph(const lamina_operator& op, const lamina_call& call, InputMask constants) {
   const bool spreads = spreads_lists(op);
   Builder builder(op, formats::onnx::find_schema(op.name));
-  const std::span<const lamina_input> inputs = items_of(call.inputs, call.input_count, "`inputs`");
+  const std::span<const lamina_input> inputs = runtime::inputs_of(call);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const lamina_input& input = inputs[index];
     if (input.kind == LAMINA_ABSENT) {
       builder.add_input(std::nullopt);
     } else if (input.kind != LAMINA_TENSOR_LIST) {
-      const bool is_constant =
-          input.kind == LAMINA_INT_ARRAY || (index < 64 && ((constants >> index) & 1) != 0);
+      const bool is_constant = input.kind == LAMINA_INT_ARRAY || runtime::has_input(constants, index);
       builder.add_input(declared_type(runtime::as_tensor(input)),
                         is_constant ? copy_of_values(input) : Tensor(), input.kind != LAMINA_TENSOR);
     } else if (!spreads) {

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "lamina/lamina.h"
+#include "runtime/descriptions.h"
 
 namespace lamina::api {
 
-/// A bit for each of a call's first inputs.
-using InputMask = std::uint64_t;
+using runtime::InputMask;
 
 /// The inputs whose `values` are given, and are few enough to be sizes.
 InputMask inputs_that_may_decide(const lamina_call& call);

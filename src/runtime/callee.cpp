@@ -1,8 +1,7 @@
 #include "runtime/callee.h"
 
-#include <cstring>
-
 #include "kernels/copy.h"
+#include "runtime/call_key.h"
 
 namespace lamina::runtime {
 namespace {
@@ -14,13 +13,10 @@ constexpr int64_t kMaxVariants = 16;
 
 void add_guard(Key& key, Need need, const Data& data) {
   const Tensor& tensor = data.tensor;
-  key.add(data.sequence ? -1 : static_cast<int64_t>(tensor.dtype()));
+  key.add(Key::Tag::guard, data.sequence ? -1 : static_cast<std::int32_t>(tensor.dtype()));
   key.add(std::ssize(tensor.shape()));
   if (need != Need::rank) key.add_list(tensor.shape());
-  if (need != Need::value || !tensor) return;
-  std::vector<int64_t> words(static_cast<size_t>(ceil_div(byte_size(tensor), 8)));
-  if (!words.empty()) std::memcpy(words.data(), tensor.data(), static_cast<size_t>(byte_size(tensor)));
-  key.add_list(words);
+  if (need == Need::value && tensor) add_elements(key, describe(tensor), tensor.data());
 }
 
 void specialize(Value& input, Need need, const Data& data) {
@@ -46,8 +42,8 @@ Callee::Callee(compile::Subgraph subgraph, Engine& engine)
     : subgraph_(std::move(subgraph)), engine_(engine), variants_(kMaxVariants) {
   if (!subgraph_.guards.empty() || !subgraph_.failure.empty()) return;
   try {
-    only_ = std::make_shared<Executable>(std::move(subgraph_.graph), compile::DimBounds(), engine,
-                                         Executable::Role::subgraph);
+    only_ =
+        new Executable(std::move(subgraph_.graph), compile::DimBounds(), engine, Executable::Role::subgraph);
   } catch (const ModelError& error) {
     subgraph_.failure = error.what();  // Valid inputs may never come this way.
   }
@@ -56,22 +52,21 @@ Callee::Callee(compile::Subgraph subgraph, Engine& engine)
 std::vector<Data> Callee::call(std::span<const Data> arguments, const CallState& state) {
   if (!subgraph_.failure.empty())
     fail<InputError>("these inputs lead to a subgraph that cannot run: {}", subgraph_.failure);
-  return (only_ ? only_ : variant_for(arguments))->run(arguments, {}, state);
+  return (only_ ? only_ : variant_for(arguments))->run(arguments, state);
 }
 
-std::shared_ptr<const Executable> Callee::variant_for(std::span<const Data> arguments) {
+Ref<Executable> Callee::variant_for(std::span<const Data> arguments) {
   Key key;
   for (const compile::Guard& guard : subgraph_.guards) add_guard(key, guard.need, arguments[guard.input]);
-  if (const std::shared_ptr<const void> hit = variants_.find(key))
-    return std::static_pointer_cast<const Executable>(hit);
+  if (Ref<Executable> hit = variants_.find<Executable>(key)) return hit;
 
   Graph graph = subgraph_.graph;
   for (const compile::Guard& guard : subgraph_.guards) {
     specialize(graph.values[graph.inputs[guard.input]], guard.need, arguments[guard.input]);
   }
   try {
-    auto variant = std::make_shared<const Executable>(std::move(graph), compile::DimBounds(), engine_,
-                                                      Executable::Role::subgraph);
+    Ref<Executable> variant =
+        new Executable(std::move(graph), compile::DimBounds(), engine_, Executable::Role::subgraph);
     variants_.insert(key, variant, 0);
     return variant;
   } catch (const ModelError& error) {

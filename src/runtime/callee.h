@@ -12,11 +12,11 @@ class Callee {
   std::vector<Data> call(std::span<const Data> arguments, const CallState& state);
 
  private:
-  std::shared_ptr<const Executable> variant_for(std::span<const Data> arguments);
+  Ref<Executable> variant_for(std::span<const Data> arguments);
 
   compile::Subgraph subgraph_;
   Engine& engine_;
-  std::shared_ptr<const Executable> only_;
+  Ref<Executable> only_;
   LaunchCache variants_;
 };
 

@@ -16,7 +16,7 @@ lamina_tensor as_tensor(const lamina_input& input) {
     case LAMINA_SCALAR: return {.dtype = input.dtype};
     case LAMINA_SCALAR_LIST: return {.dtype = input.dtype, .rank = 1, .shape = &input.count};
     case LAMINA_INT_ARRAY:
-      items_of(static_cast<const int64_t*>(input.values), input.count, "an integer array's `values`");
+      integers_of(input);
       return {.dtype = LAMINA_INT64, .rank = 1, .shape = &input.count};
     default: fail<InputError>("an input has the kind {}, where one tensor is needed", input.kind);
   }

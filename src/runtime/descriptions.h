@@ -25,6 +25,38 @@ inline DimSpan shape_of(const lamina_tensor& tensor) {
   return items_of(tensor.shape, tensor.rank, "a tensor's `shape`", kMaxRank);
 }
 
+inline std::span<const lamina_input> inputs_of(const lamina_call& call) {
+  return items_of(call.inputs, call.input_count, "a call's `inputs`");
+}
+
+/// None if all are wanted whole.
+inline std::span<const lamina_output> outputs_of(const lamina_call& call) {
+  return items_of(call.outputs, call.outputs != nullptr ? call.output_count : 0, "a call's `outputs`");
+}
+
+inline std::span<const lamina_slice> region_of(const lamina_output& output) {
+  return items_of(output.region, output.region_rank, "an output's `region`", kMaxRank);
+}
+
+inline DimSpan strides_of(const lamina_output& output) {
+  return items_of(output.strides, output.stride_count, "an output's `strides`", kMaxRank);
+}
+
+inline DimSpan integers_of(const lamina_input& array) {
+  return items_of(static_cast<const int64_t*>(array.values), array.count, "an integer array's `values`");
+}
+
+/// Whether it has values that are in a key only if they decide a shape.
+inline bool offers_values(const lamina_input& input) {
+  return input.values != nullptr &&
+         (input.kind == LAMINA_TENSOR || input.kind == LAMINA_SCALAR || input.kind == LAMINA_SCALAR_LIST);
+}
+
+/// A bit for each of a call's first 64 inputs.
+using InputMask = std::uint64_t;
+inline InputMask mask_of(size_t input) { return input < 64 ? InputMask{1} << input : 0; }
+inline bool has_input(InputMask mask, size_t input) { return (mask & mask_of(input)) != 0; }
+
 /// The tensors of a tensor or a list, and none for any other kind.
 inline std::span<const lamina_tensor> tensors_of(const lamina_input& input) {
   const int64_t count = input.kind == LAMINA_TENSOR ? 1 : input.kind == LAMINA_TENSOR_LIST ? input.count : 0;

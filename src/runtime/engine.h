@@ -8,11 +8,11 @@
 
 namespace lamina::runtime {
 
-/// What a model and all of its subgraphs share.
+/// What a model and all of its subgraphs share, or the models and operators of a C program's context.
 struct Engine {
   Engine(int threads, const Options& options)
       : pool(ThreadPool::shared(threads)),
-        cache(options.cache_capacity),
+        cache(options.cache_capacity, options.cache_bytes),
         budget(options.memory_budget),
         deterministic(options.deterministic),
         reads_weights(options.loads_weights) {}

@@ -1,6 +1,8 @@
 #include "runtime/executor.h"
 
 #include "base/error.h"
+#include "runtime/descriptions.h"
+#include "runtime/reused.h"
 
 namespace lamina::runtime {
 namespace {
@@ -8,16 +10,10 @@ namespace {
 /// A launch of more cycles reports its progress as it goes.
 constexpr double kLongLaunch = 5e8;
 
-/// An origin may lie outside its storage, so the sum is formed as a number.
-std::byte* offset_from(std::byte* base, int64_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(base) + offset);
-}
-
 /// Runs the pieces from `first` to `end`.
 void run_launch(const plan::Launch& launch, int64_t first, int64_t end, std::span<std::byte* const> bases,
-                ThreadPool& pool) try {
-  SmallVector<View, 16> views;
+                ThreadPool& pool, std::vector<View>& views) try {
+  views.clear();
   for (const std::span<const plan::Operand> operands : {launch.inputs, launch.outputs}) {
     for (const plan::Operand& operand : operands) {
       views.push_back(operand.view);
@@ -47,12 +43,13 @@ void run_launch(const plan::Launch& launch, int64_t first, int64_t end, std::spa
 void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool,
              const Progress* progress) {
   double done = 0;
+  Reused<View> views;
   plan.for_each_launch([&](const plan::Launch& launch) {
     const int64_t wave =
         progress != nullptr && launch.cycles > kLongLaunch ? pool.threads() : launch.piece_count;
     for (int64_t first = 0; first < launch.piece_count; first += wave) {
       const int64_t end = std::min(first + wave, launch.piece_count);
-      run_launch(launch, first, end, bases, pool);
+      run_launch(launch, first, end, bases, pool, views);
       if (progress == nullptr) continue;
       done += launch.cycles * static_cast<double>(end - first) / static_cast<double>(launch.piece_count);
       (*progress)(std::min(done / std::max(plan.cycles(), 1.0), 1.0));

@@ -1,9 +1,12 @@
 #include "runtime/inputs.h"
 
+#include "plan/flow.h"
+
 namespace lamina::runtime {
 namespace {
 
 using compile::InputSpec;
+using compile::Origin;
 using compile::Program;
 using sym::SymbolId;
 
@@ -68,16 +71,6 @@ class Conjunction {
   std::vector<int64_t> values_;
 };
 
-/// Where an assumption is broken, this program's rules may not be all there are.
-bool is_assumed(const Program& program, DimSpan symbols) {
-  if (program.assumptions.empty()) return true;
-  const sym::Tape& tape = program.stages[0].tape;
-  std::vector<int64_t> slots(tape.slot_count());
-  tape.evaluate(symbols, slots);
-  return std::all_of(program.assumptions.begin(), program.assumptions.end(),
-                     [&](compile::Slot slot) { return slots[slot] != 0; });
-}
-
 /// The valid sizes just below and just above, with all other dims as they are.
 std::vector<std::string> nearest_sizes(const Program& program, SymbolId id, DimSpan symbols) {
   Conjunction rules;
@@ -92,7 +85,9 @@ std::vector<std::string> nearest_sizes(const Program& program, SymbolId id, DimS
     for (int64_t tries = 0; tries < kSearchRadius && trial[id] >= range.min && trial[id] <= range.max;
          ++tries) {
       if (rules.holds(trial)) {
-        if (is_assumed(program, trial)) found.push_back(std::to_string(trial[id]));
+        // Where an assumption is broken, this program's rules may not be all there are.
+        if (!breaks_assumption(program, evaluate_tape(program.stages[0], trial)))
+          found.push_back(std::to_string(trial[id]));
         break;
       }
       trial[id] += step;
@@ -126,6 +121,32 @@ Expr plain_form(const Program& program, Expr broken, DimSpan symbols) {
   fail<InputError>("{}, but the model needs {} (at {}: {}){}", join(facts, " and "), sym::to_string(rule),
                    broken.node, broken.why,
                    advice.empty() ? "" : text(". Nearest valid sizes: {}", join(advice, ", or ")));
+}
+
+void bind_input(const Program& program, size_t input, const Data& data, std::span<int64_t> symbols) {
+  const InputSpec& spec = program.signature.inputs[input];
+  const DeclaredType& declared = spec.declared;
+  const bool takes_anything = declared.dtype == DType::undefined && !declared.shape && !declared.is_sequence;
+  if (takes_anything || (data.empty() && declared.is_optional)) return;
+  if (data.empty() || declared.is_sequence != (data.sequence != nullptr)) {
+    fail<InputError>("input '{}' must be {}", spec.name,
+                     declared.is_sequence ? "a sequence of tensors" : "a tensor");
+  }
+  for (const Tensor& tensor :
+       data.sequence ? std::span<const Tensor>(*data.sequence) : std::span(&data.tensor, 1)) {
+    bind_tensor(program, input, tensor.dtype(), tensor.shape(), symbols);
+  }
+}
+
+int64_t read_symbol(const compile::Stage::Binding& binding, const Data& data) {
+  switch (binding.kind) {
+    case Origin::Kind::presence: return data.empty() ? 0 : 1;
+    case Origin::Kind::length: return data.sequence ? std::ssize(*data.sequence) : 0;
+    // The lowest integer is the tape's mark for "unknown". As a size or a bound, its neighbour means the
+    // same.
+    case Origin::Kind::element: return std::max(to_ints(data.tensor).at(binding.index), -INT64_MAX);
+    default: return data.tensor.shape().at(binding.index);
+  }
 }
 
 }  // namespace
@@ -163,19 +184,40 @@ void bind_tensor(const Program& program, size_t input, DType dtype, DimSpan shap
   }
 }
 
-void bind_input(const Program& program, size_t input, const Data& data, std::span<int64_t> symbols) {
-  const InputSpec& spec = program.signature.inputs[input];
-  const DeclaredType& declared = spec.declared;
-  const bool takes_anything = declared.dtype == DType::undefined && !declared.shape && !declared.is_sequence;
-  if (takes_anything || (data.empty() && declared.is_optional)) return;
-  if (data.empty() || declared.is_sequence != (data.sequence != nullptr)) {
-    fail<InputError>("input '{}' must be {}", spec.name,
-                     declared.is_sequence ? "a sequence of tensors" : "a tensor");
+std::vector<int64_t> bind_inputs(const Program& program, std::span<const Data> inputs) {
+  std::vector<int64_t> symbols(program.symbols->size(), sym::Tape::kInvalid);
+  for (size_t index = 0; index < inputs.size(); ++index) bind_input(program, index, inputs[index], symbols);
+  return symbols;
+}
+
+void read_symbols(const compile::Stage& stage, std::span<const Data> registers, std::span<int64_t> symbols) {
+  for (const compile::Stage::Binding& binding : stage.bindings)
+    symbols[binding.symbol] = read_symbol(binding, registers[binding.where]);
+}
+
+std::vector<int64_t> evaluate_tape(const compile::Stage& stage, DimSpan symbols) {
+  std::vector<int64_t> slots(stage.tape.slot_count());
+  stage.tape.evaluate(symbols, slots);
+  return slots;
+}
+
+bool breaks_assumption(const Program& program, DimSpan slots) {
+  return std::any_of(program.assumptions.begin(), program.assumptions.end(),
+                     [&](compile::Slot slot) { return slots[slot] == 0; });
+}
+
+std::vector<Dims> port_strides(const compile::Segment& segment, DimSpan slots,
+                               std::span<const Data> registers) {
+  std::vector<Dims> strides;
+  strides.reserve(segment.inputs.size());
+  for (const compile::Segment::Port& port : segment.inputs) {
+    const Tensor& tensor = registers[port.where].tensor;
+    const compile::Segment::Value& value = segment.values[port.value];
+    LAMINA_ASSERT(tensor.dtype() == value.dtype &&
+                  tensor.shape() == to_vector(plan::slot_values(value.dims, slots)));
+    strides.emplace_back(DimSpan(tensor.strides()));
   }
-  for (const Tensor& tensor :
-       data.sequence ? std::span<const Tensor>(*data.sequence) : std::span(&data.tensor, 1)) {
-    bind_tensor(program, input, tensor.dtype(), tensor.shape(), symbols);
-  }
+  return strides;
 }
 
 void check_rules(const Program& program, const compile::Stage& stage, DimSpan symbols, DimSpan slots) {

@@ -9,7 +9,7 @@ size_t LaunchCache::Hash::operator()(DimSpan words) const {
   return XXH3_64bits(words.data(), words.size_bytes());
 }
 
-std::shared_ptr<const void> LaunchCache::find(const Key& key) {
+const Cached* LaunchCache::find_and_retain(const Key& key) {
   const std::lock_guard lock(mutex_);
   const auto found = index_.find(key.words());
   if (found == index_.end()) {
@@ -18,10 +18,10 @@ std::shared_ptr<const void> LaunchCache::find(const Key& key) {
   }
   ++info_.hits;
   entries_.splice(entries_.begin(), entries_, found->second);
-  return found->second->value;
+  return Ref<Cached>(found->second->value).detach();
 }
 
-void LaunchCache::insert(const Key& key, std::shared_ptr<const void> value, size_t bytes) {
+void LaunchCache::insert(const Key& key, Ref<Cached> value, size_t bytes) {
   if (capacity_ == 0) return;
   const DimSpan words = key.words();
   const auto total = static_cast<int64_t>(bytes + words.size_bytes() + sizeof(Entry));

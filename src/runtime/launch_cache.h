@@ -1,48 +1,44 @@
 #pragma once
 
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
 #include <list>
-#include <memory>
 #include <mutex>
 #include <unordered_map>
 
-#include "base/box.h"
 #include "lamina/lamina.hpp"
+#include "runtime/key.h"
 
 namespace lamina::runtime {
 
-/// Everything that a plan depends on, as numbers. Lists carry their length, so that different calls never
-/// give the same key.
-class Key {
- public:
-  void add(int64_t word) { words_.push_back(word); }
-  void add_list(DimSpan words) {
-    add(std::ssize(words));
-    words_.insert(words_.end(), words.begin(), words.end());
-  }
-  DimSpan words() const { return words_; }
-
- private:
-  SmallVector<int64_t, 128> words_;
+/// What a cache holds. It counts its own references, so that a plain pointer can be a C program's handle.
+struct Cached : boost::intrusive_ref_counter<Cached> {
+  virtual ~Cached() = default;
 };
 
-/// The most recently used plans, up to a number of them and of bytes. Safe for concurrent use.
+template <class T>
+using Ref = boost::intrusive_ptr<const T>;
+
+/// The most recently used plans, up to a number of them and of bytes. Safe for concurrent use. Entries never
+/// change, so any number of calls share one, and eviction never waits for them.
 class LaunchCache {
  public:
-  static constexpr int64_t kDefaultBytes = int64_t{16} << 20;
-
-  explicit LaunchCache(int64_t capacity, int64_t byte_limit = kDefaultBytes)
+  explicit LaunchCache(int64_t capacity, int64_t byte_limit = INT64_MAX)
       : capacity_(capacity), byte_limit_(byte_limit) {}
 
-  /// Null on a miss. A hit compares the whole key, and allocates nothing.
-  std::shared_ptr<const void> find(const Key& key);
-  void insert(const Key& key, std::shared_ptr<const void> value, size_t bytes);
+  /// Null on a miss. A hit compares the whole key, and allocates nothing. A key's tags must imply `T`.
+  template <class T>
+  Ref<T> find(const Key& key) {
+    return {static_cast<const T*>(find_and_retain(key)), false};
+  }
+  void insert(const Key& key, Ref<Cached> value, size_t bytes);
   void clear();
   CacheInfo info() const;
 
  private:
   struct Entry {
     std::vector<int64_t> key;
-    std::shared_ptr<const void> value;
+    Ref<Cached> value;
     int64_t bytes;
   };
   struct Hash {
@@ -51,6 +47,8 @@ class LaunchCache {
   struct Equal {
     bool operator()(DimSpan a, DimSpan b) const { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
   };
+
+  const Cached* find_and_retain(const Key& key);
 
   const int64_t capacity_;
   const int64_t byte_limit_;

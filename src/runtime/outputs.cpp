@@ -6,19 +6,6 @@
 #include "kernels/copy.h"
 
 namespace lamina::runtime {
-namespace {
-
-Interval address_range(const Tensor& tensor) {
-  if (tensor.size() == 0) return {};
-  const auto first = reinterpret_cast<std::intptr_t>(tensor.data());
-  Interval range{first, first + size_of(tensor.dtype())};
-  for (size_t axis = 0; axis < tensor.shape().size(); ++axis) {
-    const int64_t reach = (tensor.shape()[axis] - 1) * tensor.strides()[axis] * size_of(tensor.dtype());
-    (reach < 0 ? range.begin : range.end) += reach;
-  }
-  return range;
-}
-
 bool has_distinct_elements(const Tensor& tensor) {
   const AxisOrder order = order_of(tensor.shape(), tensor.strides());
   int64_t reach = 0;
@@ -29,7 +16,14 @@ bool has_distinct_elements(const Tensor& tensor) {
   return true;
 }
 
-}  // namespace
+plan::Share checked_share(int64_t rank, int64_t world_size) {
+  if (world_size < 0) fail<InputError>("the world size cannot be {}", world_size);
+  const plan::Share share{rank, std::max<int64_t>(world_size, 1)};
+  if (rank < 0 || rank >= share.world_size)
+    fail<InputError>("the rank must be from 0 to {}, one below the world size, not {}", share.world_size - 1,
+                     rank);
+  return share;
+}
 
 Box resolve_region(const std::string& name, std::span<const Slice> slices, DimSpan shape) {
   if (slices.size() > shape.size()) {
@@ -46,6 +40,18 @@ Box resolve_region(const std::string& name, std::span<const Slice> slices, DimSp
   return box;
 }
 
+std::vector<Slice> slices_of(BoxSpan box) {
+  std::vector<Slice> slices;
+  for (const Interval range : box) slices.push_back({range.begin, range.end});
+  return slices;
+}
+
+std::optional<Box> wished_box(const std::string& name, const OutputWish& wish, DimSpan shape) {
+  if (!wish.wanted || (shape.empty() && wish.share.rank > 0)) return std::nullopt;
+  const Box box = wish.region ? resolve_region(name, *wish.region, shape) : whole_box(shape);
+  return shape.empty() ? box : plan::plain_share(box, wish.share);
+}
+
 void check_target(const std::string& name, const Tensor& target, DType dtype, DimSpan shape) {
   if (target.dtype() != dtype || target.shape() != to_vector(shape)) {
     fail<InputError>("the array given for output '{}' is {} {}, but the result is {} {}", name,
@@ -57,24 +63,40 @@ void check_target(const std::string& name, const Tensor& target, DType dtype, Di
   }
 }
 
-bool may_overlap(const Tensor& a, const Tensor& b) {
-  return !intersect(address_range(a), address_range(b)).empty();
+Interval reach_of(const Tensor& tensor, BoxSpan box) {
+  if (!tensor || is_empty(box)) return {};
+  const int64_t first = view_of(tensor).offset_of(box);
+  Interval range{first, first + 1};
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    const int64_t reach = (box[axis].size() - 1) * tensor.strides()[axis];
+    (reach < 0 ? range.begin : range.end) += reach;
+  }
+  return {range.begin * size_of(tensor.dtype()), range.end * size_of(tensor.dtype())};
 }
 
-Data grant(const std::string& name, const Data& whole, const OutputWish& wish) {
-  if (!wish.region && !wish.target) return whole;
-  if (!whole.tensor)
-    fail<InputError>("output '{}' is not a tensor, so it has no regions and takes no array", name);
-  View source = view_of(whole.tensor);
-  const Box box = wish.region ? resolve_region(name, *wish.region, source.shape) : whole_box(source.shape);
-  const Dims shape = extents(box);
-  if (wish.target) check_target(name, wish.target, source.dtype, shape);
-  const Tensor result = wish.target ? wish.target : Tensor(source.dtype, to_vector(shape));
-  if (!is_empty(box)) {
-    source.origin += source.offset_of(box) * size_of(source.dtype);
-    kernels::copy_box(source, view_of(result), whole_box(shape));
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  const Interval own = reach_of(a, whole_box(a.shape()));
+  const int64_t gap = reinterpret_cast<std::intptr_t>(a.data()) - reinterpret_cast<std::intptr_t>(b.data());
+  return !intersect({own.begin + gap, own.end + gap}, reach_of(b, whole_box(b.shape()))).empty();
+}
+
+Data wished_part(const std::string& name, Data whole, const OutputWish& wish) {
+  if (!wish.wanted) return {};
+  if (!whole.tensor) {
+    if (wish.region) fail<InputError>("output '{}' is not a tensor, so it has no regions", name);
+    return wish.share.rank == 0 ? whole : Data();
   }
-  return {result};
+  const Tensor& source = whole.tensor;
+  const std::optional<Box> box = wished_box(name, wish, source.shape());
+  if (!box) return {};
+  if (*box == whole_box(source.shape())) return whole;
+  const int64_t offset = is_empty(*box) ? 0 : view_of(source).offset_of(*box) * size_of(source.dtype());
+  // A part must not keep the whole alive.
+  const Tensor view = Tensor::borrow(source.dtype(), to_vector(extents(*box)),
+                                     source.data<std::byte>() + offset, source.strides());
+  Tensor part(view.dtype(), view.shape());
+  kernels::copy_box(view_of(view), view_of(part), whole_box(part.shape()));
+  return {std::move(part)};
 }
 
 }  // namespace lamina::runtime

@@ -1,0 +1,207 @@
+// Model::run, as the two phases of the C interface.
+
+#include "api/model.h"
+#include "api/sizes.h"
+#include "kernels/copy.h"
+#include "runtime/prepared_call.h"
+
+namespace lamina {
+namespace {
+
+using runtime::PreparedCall;
+
+/// A dynamic node may hand back an input, a weight, a view, or one tensor twice.
+Tensor owned(Tensor tensor) {
+  if (tensor.owner().use_count() == 1 && tensor.is_row_major()) return tensor;
+  Tensor copy(tensor.dtype(), tensor.shape());
+  kernels::copy_box(view_of(tensor), view_of(copy), whole_box(tensor.shape()));
+  return copy;
+}
+
+/// By output: the caller's storage, or null.
+SmallVector<const Tensor*, 8> targets_of(const api::LoadedModel& model, const Feeds& feeds,
+                                         const RunOptions& options) {
+  SmallVector<const Tensor*, 8> targets(model.outputs.size(), nullptr);
+  for (const auto& [name, target] : options.out) {
+    targets[model.output_index(name)] = &target;
+    for (const auto& [input, tensor] : feeds) {
+      if (runtime::may_overlap(target, tensor))
+        fail<InputError>("the array given for output '{}' overlaps input '{}'", name, input);
+    }
+    for (const auto& [other, tensor] : options.out) {
+      if (other != name && tensor.data() == target.data() && tensor.size() != 0)
+        fail<InputError>("outputs '{}' and '{}' are given the same array", name, other);
+    }
+  }
+  return targets;
+}
+
+/// The description of a call, and its inputs' addresses. It refers to the arguments and the targets.
+class Description {
+ public:
+  Description(const api::LoadedModel& model, std::span<const Data> arguments,
+              std::span<const Tensor* const> targets, const RunOptions& options)
+      : outputs_(targets.size(), lamina_output{.is_skipped = options.regions.empty() ? 0 : 1}) {
+    for (const Data& argument : arguments) {
+      for (const Tensor& tensor : tensors_in(argument)) {
+        tensors_.push_back(runtime::describe(tensor));
+        addresses.push_back(tensor.data());
+      }
+    }
+    const lamina_tensor* next = tensors_.data();
+    for (const Data& argument : arguments) {
+      const int kind = argument.sequence ? LAMINA_TENSOR_LIST
+                       : argument.tensor ? LAMINA_TENSOR
+                                         : LAMINA_ABSENT;
+      inputs_.push_back({kind, 0, std::ssize(tensors_in(argument)), next, argument.tensor.data()});
+      next += inputs_.back().count;
+    }
+
+    regions_.reserve(options.regions.size());
+    for (const auto& [name, slices] : options.regions) {
+      std::vector<lamina_slice>& region = regions_.emplace_back();
+      for (const Slice slice : slices) region.push_back({slice.begin, slice.end});
+      outputs_[model.output_index(name)] = {0, static_cast<std::int32_t>(region.size()), region.data()};
+    }
+    for (size_t index = 0; index < targets.size(); ++index) {
+      if (targets[index] == nullptr) continue;
+      outputs_[index].is_skipped = 0;
+      outputs_[index].stride_count = static_cast<std::int32_t>(targets[index]->strides().size());
+      outputs_[index].strides = targets[index]->strides().data();
+    }
+    call = {inputs_.size(),  inputs_.data(), outputs_.size(),
+            outputs_.data(), options.rank,   options.world_size};
+  }
+
+  lamina_call call;
+  SmallVector<const void*, 8> addresses;
+
+ private:
+  static std::span<const Tensor> tensors_in(const Data& data) {
+    return data.sequence ? std::span<const Tensor>(*data.sequence) : std::span(&data.tensor, 1);
+  }
+
+  SmallVector<lamina_tensor, 8> tensors_;
+  SmallVector<lamina_input, 8> inputs_;
+  SmallVector<lamina_output, 8> outputs_;
+  std::vector<std::vector<lamina_slice>> regions_;
+};
+
+/// Makes each argument that holds only its region stand for the whole input.
+void place_parts(const Model& model, const compile::Program& program, const RunOptions& options,
+                 std::span<Data> arguments) {
+  const DimValues& dims = *options.dims;
+  Regions wanted = options.regions;
+  for (const auto& target : options.out) {
+    if (!wanted.empty()) wanted.try_emplace(target.first);
+  }
+  const Regions computed = model.output_regions(dims, options.rank, options.world_size, wanted);
+  const std::vector<report::Port> wholes = api::input_ports(program, api::Sizes(program, dims).symbols());
+  const Regions needed = computed.empty() ? Regions() : model.input_regions(computed, dims);
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    Tensor& part = arguments[index].tensor;
+    const report::Port& whole = wholes[index];
+    if (!part || !whole.shape || part.shape() == to_vector(*whole.shape)) continue;
+    const Box box = computed.empty()
+                        ? Box(whole.shape->size())
+                        : runtime::resolve_region(whole.name, needed.at(whole.name), *whole.shape);
+    if (part.shape() != to_vector(extents(box))) {
+      fail<InputError>(
+          "input '{}' has shape {}; it must be the whole input, {}, or the region that the call needs, {}",
+          whole.name, list_text(part.shape()), list_text(*whole.shape), list_text(extents(box)));
+    }
+    const std::byte* origin =
+        runtime::offset_from(part.data(), -view_of(part).offset_of(box) * size_of(part.dtype()));
+    part = Tensor::borrow(part.dtype(), to_vector(*whole.shape), origin, part.strides(), part.owner());
+  }
+}
+
+std::vector<NamedTensor> run_planned(runtime::Engine& engine, const PreparedCall& call,
+                                     const void* const* inputs, std::span<const Tensor* const> targets,
+                                     const runtime::Progress* progress) {
+  std::vector<NamedTensor> results;
+  results.reserve(targets.size());
+  SmallVector<void*, 8> addresses(targets.size(), nullptr);
+  for (size_t index = 0; index < targets.size(); ++index) {
+    const PreparedCall::Output& output = call.outputs()[index];
+    if (!output.tensor) continue;
+    if (targets[index] != nullptr)
+      runtime::check_target(output.name, *targets[index], output.tensor.dtype(), output.tensor.shape());
+    results.push_back({output.name, targets[index] != nullptr
+                                        ? *targets[index]
+                                        : Tensor(output.tensor.dtype(), output.tensor.shape())});
+    addresses[index] = results.back().tensor.data();
+  }
+  const runtime::Arenas::Lease arena(engine.arenas, call.arena_bytes(), engine.budget.value_or(INT64_MAX));
+  call.run(inputs, addresses.data(), arena.data(), progress);
+  return results;
+}
+
+std::vector<NamedTensor> run_from_data(const PreparedCall& call, std::vector<Data> arguments,
+                                       std::span<const Tensor* const> targets,
+                                       const runtime::Progress* progress) {
+  std::vector<Data> computed = call.run_in_stages(std::move(arguments), progress);
+  std::vector<NamedTensor> results;
+  for (size_t index = 0; index < targets.size(); ++index) {
+    const PreparedCall::Output& output = call.outputs()[index];
+    Data& data = computed[index];
+    if (!output.wish.wanted || (data.empty() && output.wish.share.rank > 0)) continue;
+    NamedTensor& result = results.emplace_back(NamedTensor{output.name});
+    if (targets[index] != nullptr) {
+      if (!data.tensor) fail<InputError>("output '{}' is not a tensor, so it takes no array", output.name);
+      runtime::check_target(output.name, *targets[index], data.tensor.dtype(), data.tensor.shape());
+      result.tensor = *targets[index];
+      kernels::copy_box(view_of(data.tensor), view_of(result.tensor), whole_box(result.tensor.shape()));
+    } else if (data.tensor) {
+      result.tensor = owned(std::move(data.tensor));
+    } else if (data.sequence) {
+      result.sequence.emplace();
+      for (const Tensor& item : *data.sequence) result.sequence->push_back(owned(item));
+    }
+  }
+  return results;
+}
+
+}  // namespace
+
+std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& options) const {
+  if (!impl_->engine.reads_weights)
+    fail<InputError>("the model was loaded without its weights, so it cannot run");
+  if (options.world_size == 0) fail<InputError>("the world size must be at least 1");
+  const SmallVector<const Tensor*, 8> targets = targets_of(*impl_, feeds, options);
+  std::vector<Data> arguments = impl_->arguments(feeds, options);
+  for (Data& argument : arguments) {
+    if (!is_aligned(argument.tensor)) argument.tensor = kernels::contiguous(argument.tensor);
+  }
+  if (options.dims) place_parts(*this, impl_->executable.program(), options, arguments);
+
+  const Description description(*impl_, arguments, targets, options);
+  const runtime::Ref<PreparedCall> call = runtime::prepare_model(impl_->executable, description.call);
+  const runtime::Progress told = options.progress;
+  const runtime::Progress* progress = options.progress ? &told : nullptr;
+  return call->is_data_dependent()
+             ? run_from_data(*call, std::move(arguments), targets, progress)
+             : run_planned(impl_->engine, *call, description.addresses.data(), targets, progress);
+}
+
+Regions Model::output_regions(const DimValues& dims, int rank, int world_size, const Regions& regions) const {
+  if (world_size == 0) fail<InputError>("the world size must be at least 1");
+  const compile::Program& program = impl_->executable.program();
+  const api::Sizes sizes(program, dims);
+  std::vector<runtime::OutputWish> wishes = impl_->wishes(regions);
+  wishes.resize(impl_->outputs.size());
+  for (runtime::OutputWish& wish : wishes) wish.share = runtime::checked_share(rank, world_size);
+  impl_->executable.settle_shares(sizes.symbols(), wishes);
+
+  Regions result;
+  for (const report::Port& port : api::output_ports(program, sizes.symbols(), wishes)) {
+    if (!port.shape)
+      fail<UnsupportedError>("the shape of output '{}' depends on data, and so does its share", port.name);
+    if (const std::optional<Box> box =
+            runtime::wished_box(port.name, wishes[impl_->output_index(port.name)], *port.shape))
+      result[port.name] = runtime::slices_of(*box);
+  }
+  return result;
+}
+
+}  // namespace lamina
