@@ -10,6 +10,7 @@ foreach(layer base symbolic kernels graph ops formats compile plan runtime api)
     target_link_libraries(${layer}_test PRIVATE lamina_${layer} GTest::gtest_main rapidcheck)
     # Tests spend their time compiling, not running.
     target_compile_options(${layer}_test PRIVATE -O1)
+    target_compile_definitions(${layer}_test PRIVATE LAMINA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     lamina_warnings(${layer}_test)
     add_test(NAME ${layer} COMMAND ${layer}_test)
     set_tests_properties(${layer} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)

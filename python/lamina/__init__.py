@@ -4,6 +4,7 @@
 >>> outputs = model.run({"image": image})
 """
 
+from lamina import ops
 from lamina._core import __version__
 from lamina._errors import BudgetError, Error, InputError, ModelError, UnsupportedError
 from lamina._model import Model, TensorInfo, infer_shapes, load
@@ -19,4 +20,5 @@ __all__ = [
     "__version__",
     "infer_shapes",
     "load",
+    "ops",
 ]

@@ -15,6 +15,8 @@ Dims = Mapping[str, int | tuple[int, int | None]]
 InputShapes = Mapping[str, Sequence[int | str]]
 Region = slice | EllipsisType | tuple[slice | EllipsisType, ...]
 
+_MAX_THREADS = 1024
+
 
 def integer(value: Any, what: str) -> int:
     try:
@@ -28,6 +30,34 @@ def integer(value: Any, what: str) -> int:
 
 def byte_count(value: int | str, what: str) -> int:
     return _core.parse_bytes(value) if isinstance(value, str) else integer(value, what)
+
+
+def share(rank: int, world_size: int) -> tuple[int, int]:
+    rank, world_size = integer(rank, "rank"), integer(world_size, "world_size")
+    if not rank < world_size < 2**31:
+        raise InputError(
+            f"rank must be below world_size, which must be below 2**31; they are {rank} and {world_size}"
+        )
+    return rank, world_size
+
+
+def set_resources(
+    options: _core.Options,
+    threads: int | None,
+    memory_budget: int | str | None,
+    deterministic: bool,
+    cache_capacity: int,
+    cache_bytes: int | str,
+) -> None:
+    threads = integer(threads or 0, "threads")
+    if threads > _MAX_THREADS:
+        raise InputError(f"threads must be at most {_MAX_THREADS}, not {threads}")
+    options.threads = threads
+    if memory_budget is not None:
+        options.memory_budget = byte_count(memory_budget, "memory_budget")
+    options.deterministic = bool(deterministic)
+    options.cache_capacity = integer(cache_capacity, "cache_capacity")
+    options.cache_bytes = byte_count(cache_bytes, "cache_bytes")
 
 
 def sizes(dims: Mapping[str, int] | None) -> dict[str, int]:

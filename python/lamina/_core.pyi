@@ -22,6 +22,7 @@ class Options:
     input_shapes: dict[str, list[int | str]]
     outputs: list[str]
     cache_capacity: int
+    cache_bytes: int
     def bound_dim(self, name: str, min: int, max: int | None) -> None: ...
 
 class Model:
@@ -30,8 +31,17 @@ class Model:
     def inputs(self) -> list[_TensorInfo]: ...
     def outputs(self) -> list[_TensorInfo]: ...
     def run(
-        self, feeds: dict[str, Any], regions: _Regions, out: dict[str, NDArray[Any]], /
+        self,
+        feeds: dict[str, Any],
+        regions: _Regions,
+        out: dict[str, NDArray[Any]],
+        rank: int,
+        world_size: int,
+        dims: dict[str, int] | None,
     ) -> dict[str, NDArray[Any]]: ...
+    def output_regions(
+        self, dims: dict[str, int], rank: int, world_size: int, regions: _Regions, /
+    ) -> _Regions: ...
     def input_regions(self, regions: _Regions, dims: dict[str, int], /) -> _Regions: ...
     def plan(
         self,
@@ -43,6 +53,20 @@ class Model:
     ) -> str: ...
     def cache_info(self) -> dict[str, int]: ...
     def trim(self) -> None: ...
+
+class Context:
+    def __init__(self, options: Options, /) -> None: ...
+    def call(
+        self,
+        name: str,
+        inputs: tuple[Any, ...],
+        attributes: dict[str, Any],
+        outputs: int,
+        rank: int,
+        world_size: int,
+        /,
+    ) -> list[NDArray[Any] | None]: ...
+    def cache_info(self) -> list[int]: ...
 
 class Shapes:
     @staticmethod

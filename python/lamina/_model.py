@@ -11,8 +11,6 @@ from lamina import _arguments, _core
 from lamina._arguments import Dims, InputShapes, ModelSource, Region
 from lamina._errors import InputError
 
-_MAX_THREADS = 1024
-
 
 class TensorInfo(NamedTuple):
     """An input or output of a model."""
@@ -22,6 +20,10 @@ class TensorInfo(NamedTuple):
     """NumPy's name for the type, such as "float32"."""
     shape: list[int | str] | None
     """Each dim is a size, or a Python expression over the input dims. None when the rank is unknown."""
+
+
+def _slices(regions: dict[str, list[tuple[int, int]]]) -> dict[str, tuple[slice, ...]]:
+    return {name: tuple(slice(*interval) for interval in box) for name, box in regions.items()}
 
 
 class Model:
@@ -52,6 +54,9 @@ class Model:
         *,
         region: Mapping[str, Region] | None = None,
         out: Mapping[str, NDArray[Any]] | None = None,
+        rank: int = 0,
+        world_size: int = 1,
+        dims: Mapping[str, int] | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Computes the outputs, by name and in the model's order. They are new arrays, or those of `out`.
 
@@ -65,6 +70,10 @@ class Model:
                 `{"logits": np.s_[:, :, 0:64, 128:192]}`.
             out: Arrays to write outputs, or their regions, into: writable, of the result's dtype and shape,
                 in any strides, and apart from the inputs. A memmap will do.
+            rank: Computes only this rank's share of the outputs, or of `region`: see `output_regions`.
+            world_size: How many ranks share the call.
+            dims: The sizes of the whole inputs, as in `plan`. With them, a feed may hold only the region that
+                `input_regions` gives for it.
 
         Raises:
             InputError: An input, or an array of `out`, has the wrong name, dtype, rank or size.
@@ -79,7 +88,11 @@ class Model:
             feeds = dict(feeds)
         if out is not None and not isinstance(out, Mapping):
             raise InputError(f"out must be a dict of arrays by output name, not {type(out).__name__}")
-        return self._compiled.run(feeds, self._intervals(region) if region else {}, dict(out) if out else {})
+        if rank != 0 or world_size != 1:
+            rank, world_size = _arguments.share(rank, world_size)
+        regions = self._intervals(region) if region else {}
+        sizes = None if dims is None else _arguments.sizes(dims)
+        return self._compiled.run(feeds, regions, dict(out) if out else {}, rank, world_size, sizes)
 
     def plan(
         self,
@@ -123,8 +136,25 @@ class Model:
             regions: As `region` in `run`.
             dims: As in `plan`.
         """
-        needed = self._compiled.input_regions(self._intervals(regions), _arguments.sizes(dims))
-        return {name: tuple(slice(*interval) for interval in box) for name, box in needed.items()}
+        return _slices(self._compiled.input_regions(self._intervals(regions), _arguments.sizes(dims)))
+
+    def output_regions(
+        self,
+        dims: Mapping[str, int] | None = None,
+        *,
+        rank: int,
+        world_size: int,
+        region: Mapping[str, Region] | None = None,
+    ) -> dict[str, tuple[slice, ...]]:
+        """Finds a rank's share of each output. `input_regions` then gives what it needs of the inputs.
+
+        The shares of all ranks are disjoint, and cover the outputs, or `region`. One may be empty, and only
+        rank 0 has a scalar. `dims` is as in `plan`.
+        """
+        share = _arguments.share(rank, world_size)
+        return _slices(
+            self._compiled.output_regions(_arguments.sizes(dims), *share, self._intervals(region or {}))
+        )
 
     def cache_info(self) -> dict[str, int]:
         """The `hits`, `misses`, `entries` and `bytes` of the cache of plans, which has one for each shape."""
@@ -161,6 +191,7 @@ def load(
     input_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
     cache_capacity: int = 10_000,
+    cache_bytes: int | str = "16MiB",
 ) -> Model:
     """Reads and compiles a model, once for all input sizes.
 
@@ -175,6 +206,7 @@ def load(
         input_shapes: Replaces declared shapes, such as `{"image": [1, 3, "height", "width"]}`.
         outputs: The tensors to compute, in place of the model's own outputs.
         cache_capacity: How many plans to keep; 0 plans every call anew.
+        cache_bytes: The most memory that those plans may take.
 
     Raises:
         ModelError: The file is missing, broken or not a model.
@@ -182,14 +214,7 @@ def load(
         InputError: An option does not suit the model.
     """
     options = _arguments.options(dims, input_shapes, outputs)
-    threads = _arguments.integer(threads or 0, "threads")
-    if threads > _MAX_THREADS:
-        raise InputError(f"threads must be at most {_MAX_THREADS}, not {threads}")
-    options.threads = threads
-    if memory_budget is not None:
-        options.memory_budget = _arguments.byte_count(memory_budget, "memory_budget")
-    options.deterministic = bool(deterministic)
-    options.cache_capacity = _arguments.integer(cache_capacity, "cache_capacity")
+    _arguments.set_resources(options, threads, memory_budget, deterministic, cache_capacity, cache_bytes)
     return Model(_core.Model.load(_arguments.source(path), options))
 
 

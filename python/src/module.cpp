@@ -12,6 +12,7 @@
 
 #include "arrays.h"
 #include "lamina/lamina.hpp"
+#include "operators.h"
 #include "signals.h"
 
 namespace nb = nanobind;
@@ -60,6 +61,15 @@ Regions to_regions(const Intervals& intervals) {
   return regions;
 }
 
+Intervals to_intervals(const Regions& regions) {
+  Intervals intervals;
+  for (const auto& [name, slices] : regions) {
+    auto& box = intervals[name];
+    for (const Slice& slice : slices) box.emplace_back(slice.begin, slice.end);
+  }
+  return intervals;
+}
+
 nb::list describe(const std::vector<TensorInfo>& tensors) {
   nb::list result;
   for (const TensorInfo& info : tensors) {
@@ -82,10 +92,11 @@ std::string to_name(nb::handle key, const std::string& owner) {
   return name;
 }
 
-nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions, const nb::dict& targets) {
+nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions, const nb::dict& targets,
+             int rank, int world_size, std::optional<DimValues> dims) {
   BorrowedArrays borrowed;
   Feeds feeds;
-  RunOptions options;
+  RunOptions options{.rank = rank, .world_size = world_size, .dims = std::move(dims)};
   for (const auto& [key, array] : arrays) {
     std::string name = to_name(key, "an input");
     const auto& inputs = model.inputs();
@@ -122,12 +133,12 @@ nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& region
 }
 
 Intervals input_regions(const Model& model, const Intervals& outputs, const DimValues& dims) {
-  Intervals result;
-  for (const auto& [name, slices] : model.input_regions(to_regions(outputs), dims)) {
-    auto& box = result[name];
-    for (const Slice& slice : slices) box.emplace_back(slice.begin, slice.end);
-  }
-  return result;
+  return to_intervals(model.input_regions(to_regions(outputs), dims));
+}
+
+Intervals output_regions(const Model& model, const DimValues& dims, int rank, int world_size,
+                         const Intervals& regions) {
+  return to_intervals(model.output_regions(dims, rank, world_size, to_regions(regions)));
 }
 
 std::string plan(const Model& model, const DimValues& dims, const Intervals& intervals,
@@ -175,18 +186,23 @@ void define(nb::module_& module) {
       .def_rw("input_shapes", &Options::input_shapes)
       .def_rw("outputs", &Options::outputs)
       .def_rw("cache_capacity", &Options::cache_capacity)
+      .def_rw("cache_bytes", &Options::cache_bytes)
       .def("bound_dim", bound_dim, nb::arg("name"), nb::arg("min"), nb::arg("max").none());
 
   nb::class_<Model>(module, "Model")
       .def_static("load", Model::load, WithoutGil())
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
-      .def("run", run)
+      .def("run", run, nb::arg("feeds"), nb::arg("regions"), nb::arg("out"), nb::arg("rank"),
+           nb::arg("world_size"), nb::arg("dims").none())
+      .def("output_regions", output_regions, WithoutGil())
       .def("input_regions", input_regions, WithoutGil())
       .def("plan", plan, nb::arg("dims"), nb::arg("regions"), nb::arg("largest").none(), nb::arg("target"),
            nb::arg("exact_sizes"), WithoutGil())
       .def("cache_info", cache_info)
       .def("trim", &Model::trim, WithoutGil());
+
+  define_operators(module);
 
   nb::class_<Shapes>(module, "Shapes")
       .def_static("infer", Shapes::infer, WithoutGil())

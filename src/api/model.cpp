@@ -57,7 +57,10 @@ std::shared_ptr<runtime::Engine> make_engine(const Options& options) {
 
 LoadedModel::LoadedModel(const Source& source, const Options& options,
                          std::shared_ptr<runtime::Engine> shared) try
-    : origin(source), load_options(options), file(read_source(source)), engine_owner(std::move(shared)),
+    : origin(source),
+      load_options(options),
+      file(read_source(source)),
+      engine_owner(std::move(shared)),
       executable(load_graph(file, source, options), dim_bounds(options), engine,
                  runtime::Executable::Role::model) {
   // The usual compilation failed, and the cautious one may only have put the failure off until a call.

@@ -66,6 +66,9 @@ class Description {
     for (size_t index = 0; index < targets.size(); ++index) {
       if (targets[index] == nullptr) continue;
       outputs_[index].is_skipped = 0;
+      // An array of another rank is refused later, when the result's shape can be named.
+      const auto& shape = model.outputs[index].shape;
+      if (!shape || shape->size() != targets[index]->shape().size()) continue;
       outputs_[index].stride_count = static_cast<std::int32_t>(targets[index]->strides().size());
       outputs_[index].strides = targets[index]->strides().data();
     }

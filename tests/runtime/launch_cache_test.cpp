@@ -5,20 +5,31 @@
 namespace lamina::runtime {
 namespace {
 
-Key key_of(int64_t word) {
+struct Number : Cached {
+  explicit Number(int64_t number) : value(number) {}
+  int64_t value;
+};
+
+void insert(LaunchCache& cache, int64_t word, size_t bytes = 0) {
   Key key;
   key.add(word);
-  return key;
+  cache.insert(key, new Number(word), bytes);
+}
+
+Ref<Number> find(LaunchCache& cache, int64_t word) {
+  Key key;
+  key.add(word);
+  return cache.find<Number>(key);
 }
 
 TEST(LaunchCache, EvictsTheLeastRecentlyUsed) {
   LaunchCache cache(2);
-  cache.insert(key_of(1), std::make_shared<int>(1), 0);
-  cache.insert(key_of(2), std::make_shared<int>(2), 0);
-  EXPECT_TRUE(cache.find(key_of(1)));
-  cache.insert(key_of(3), std::make_shared<int>(3), 0);
-  EXPECT_FALSE(cache.find(key_of(2)));
-  EXPECT_EQ(*std::static_pointer_cast<const int>(cache.find(key_of(1))), 1);
+  insert(cache, 1);
+  insert(cache, 2);
+  EXPECT_TRUE(find(cache, 1));
+  insert(cache, 3);
+  EXPECT_FALSE(find(cache, 2));
+  EXPECT_EQ(find(cache, 1)->value, 1);
   EXPECT_EQ(cache.info().hits, 2);
   EXPECT_EQ(cache.info().misses, 1);
   EXPECT_EQ(cache.info().entries, 2);
@@ -27,17 +38,26 @@ TEST(LaunchCache, EvictsTheLeastRecentlyUsed) {
 TEST(LaunchCache, StaysWithinItsBytes) {
   LaunchCache cache(1000, 10'000);
   for (int64_t word = 0; word < 100; ++word) {
-    cache.insert(key_of(word), std::make_shared<int>(), 1000);
+    insert(cache, word, 1000);
     EXPECT_LE(cache.info().bytes, 10'000);
   }
-  EXPECT_TRUE(cache.find(key_of(99)));
-  EXPECT_FALSE(cache.find(key_of(80)));
+  EXPECT_TRUE(find(cache, 99));
+  EXPECT_FALSE(find(cache, 80));
+}
+
+TEST(LaunchCache, EvictsEntriesThatAreInUse) {
+  LaunchCache cache(1);
+  insert(cache, 1);
+  const Ref<Number> held = find(cache, 1);
+  insert(cache, 2);
+  EXPECT_EQ(cache.info().entries, 1);
+  EXPECT_EQ(held->value, 1);
 }
 
 TEST(LaunchCache, IsOffAtCapacityZero) {
   LaunchCache cache(0);
-  cache.insert(key_of(1), std::make_shared<int>(), 0);
-  EXPECT_FALSE(cache.find(key_of(1)));
+  insert(cache, 1);
+  EXPECT_FALSE(find(cache, 1));
 }
 
 }  // namespace
