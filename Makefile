@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 
 CXX_FILES = $(shell find include src python tests examples bench -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: release demo dev test lint format clean
+.PHONY: release demo dev test tsan lint format clean
 
 ## The command and the shared library, in build/release. `cmake --install build/release` installs them.
 release:
@@ -28,6 +28,13 @@ test: dev
 	ctest --preset dev --parallel $(JOBS) --no-tests=error
 	PYTHONPATH=$(CURDIR)/build/dev/python $(VENV)/bin/pytest -q
 	scripts/check_install.sh build/dev
+
+## The tests of concurrent calls, under ThreadSanitizer. It cannot map its memory with every address layout.
+tsan:
+	@scripts/setup.sh test $(VENV)
+	cmake --preset tsan --log-level=WARNING
+	cmake --build build/tsan --parallel $(JOBS) --target api_test
+	setarch -R build/tsan/tests/api_test
 
 lint: dev
 	@scripts/setup.sh lint $(VENV)

@@ -16,6 +16,12 @@ endif()
 # Without contraction, a result does not depend on where the compiler chose to fuse a multiply-add.
 add_compile_options(-ffp-contract=off -fno-math-errno)
 
+if(LAMINA_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
+  add_compile_options(-fsanitize=${LAMINA_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${LAMINA_SANITIZE})
+endif()
+
 function(lamina_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

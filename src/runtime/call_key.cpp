@@ -1,5 +1,7 @@
 #include "runtime/call_key.h"
 
+#include <cstring>
+
 #include "base/dtype.h"
 #include "base/error.h"
 

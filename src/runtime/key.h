@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <string_view>
 
 #include "base/box.h"
@@ -37,10 +36,10 @@ class Key {
   }
   void add_bytes(const void* bytes, size_t count) {
     add(static_cast<int64_t>(count));
-    for (size_t done = 0; done < count; done += sizeof(int64_t)) {
-      int64_t word = 0;
-      std::memcpy(&word, static_cast<const char*>(bytes) + done, std::min(count - done, sizeof(word)));
-      add(word);
+    std::uint64_t word = 0;
+    for (size_t index = 0; index < count; ++index) {
+      word = word << 8 | static_cast<const std::uint8_t*>(bytes)[index];
+      if (index % 8 == 7 || index + 1 == count) add(static_cast<int64_t>(word));
     }
   }
   void add_text(std::string_view text) { add_bytes(text.data(), text.size()); }

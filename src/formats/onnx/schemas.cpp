@@ -8,7 +8,7 @@ namespace {
 constexpr Schema kSchemas[] = {
 #include "formats/onnx/schema_rows.h"
     {"lamina.ToFormat", "A", 1, "block:i format:s groups:i"},
-    {"lamina.FromFormat", "A-", 1, "block:i format:s groups:i shape:I"},
+    {"lamina.FromFormat", "A-", 1, "block:i format:s groups:i"},
 };
 
 /// Calls `visit(name, kind)` for each attribute.

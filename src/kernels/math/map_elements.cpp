@@ -166,11 +166,39 @@ void face_transposed_input(Walk& walk) {
   }
 }
 
+/// The address of the box, if it is one row-major run of `dtype` in a view of the output's shape.
+std::byte* start_of_run(const View& view, DType dtype, DimSpan shape, BoxSpan box) {
+  if (view.dtype != dtype || view.shape.size() != box.size()) return nullptr;
+  int64_t run = 1;
+  for (size_t axis = box.size(); axis-- > 0; run *= box[axis].size()) {
+    if (view.shape[axis] != shape[axis] || (box[axis].size() > 1 && view.strides[axis] != run))
+      return nullptr;
+  }
+  return view.origin + view.offset_of(box) * size_of(dtype);
+}
+
+/// The commonest case needs no walk, which would cost a small tensor more than its arithmetic.
+bool map_one_run(const RowKernel& kernel, std::span<const View> inputs, const View& output, BoxSpan box) {
+  Row row{.output = start_of_run(output, kernel.output, output.shape, box)};
+  if (row.output == nullptr) return false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_scalar =
+        inputs.size() > 1 && inputs[i].shape.empty() && inputs[i].dtype == kernel.inputs[i];
+    row.inputs[i] =
+        is_scalar ? inputs[i].origin : start_of_run(inputs[i], kernel.inputs[i], output.shape, box);
+    if (row.inputs[i] == nullptr) return false;
+    if (is_scalar) row.uniform |= std::uint32_t{1} << i;
+  }
+  row.count = volume(box);
+  kernel(row);
+  return true;
+}
+
 }  // namespace
 
 void map_elements(const RowKernel& kernel, std::span<const View> inputs, const View& output, BoxSpan box) {
   LAMINA_ASSERT(inputs.size() <= kMaxRowInputs);
-  if (is_empty(box)) return;
+  if (is_empty(box) || map_one_run(kernel, inputs, output, box)) return;
   std::array<Dims, kMaxRowInputs> strides;
   for (size_t i = 0; i < kMaxRowInputs; ++i) {
     strides[i] = broadcast_strides(i < inputs.size() ? inputs[i] : View{}, output.rank());
