@@ -7,3 +7,7 @@ find_package(lamina 0.1 REQUIRED)
 
 add_executable(segment segment.cpp)
 target_link_libraries(segment PRIVATE lamina::lamina)
+
+add_executable(two_phase two_phase.c)
+target_link_libraries(two_phase PRIVATE lamina::lamina)
+set_target_properties(two_phase PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)

@@ -41,4 +41,11 @@ expect "logits: float32 1 2 256 256" "$work/examples/segment" "$model"
 # An error must be caught by its type on the other side of the library's boundary.
 [[ $("$work/examples/segment" "$work/missing.onnx" 2>&1) == segment:* ]] || fail "an error was not caught"
 
+read -ra flags <<< "$(pkg-config --cflags --libs lamina)"
+"${CC:-cc}" -std=c99 -pedantic -Werror "$examples/two_phase.c" "${flags[@]}" "-Wl,-rpath,${library%/*}" \
+  -o "$work/two_phase"
+for program in "$work/examples/two_phase" "$work/two_phase"; do
+  expect $'a + b + b = 21 42 63\nlogits: 1 2 64 96,' "$program" "$model"
+done
+
 echo "The installed package works."
