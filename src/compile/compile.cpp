@@ -1,5 +1,6 @@
 #include "compile/compile.h"
 
+#include "compile/fusion/fuse.h"
 #include "compile/inline.h"
 #include "compile/rewriter.h"
 #include "compile/stages.h"
@@ -111,9 +112,9 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
 
   Rewriter rewriter(draft, analyzer, symbols, settings);
   rewriter.simplify();
-  program.has_frugal_form = rewriter.was_asked_if_frugal() && !settings.frugal && !settings.deterministic;
   add_output_sizes(draft, symbols);
-  drop_dead_nodes(draft, symbols, analyzer.rules());
+  fusion::fuse(rewriter, [&] { drop_dead_nodes(draft, symbols, analyzer.rules()); });
+  program.has_frugal_form = rewriter.was_asked_if_frugal() && !settings.frugal && !settings.deterministic;
   if (settings.detaches_outputs) detach_outputs(draft);
 
   const Weights weights = prepare_weights(draft, settings);

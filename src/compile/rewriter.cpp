@@ -21,7 +21,64 @@ Tensor placeholder(const ops::OutputSpec& spec) {
 
 }  // namespace
 
+void Rewriter::simplify() {
+  rebuild([&](Node& node, NodeFacts& facts) { emit(node, std::move(facts)); });
+}
+
 void Rewriter::rewrite(FunctionRef<bool(Rewriter&)> replace) {
+  count_readers();
+  rebuild([&](Node& node, NodeFacts& facts) {
+    if (replace(*this)) return release_inputs(node);
+    for (const ValueId input : node.inputs) add_reader(input, -1);  // Appending counts them again.
+    append(std::move(node), std::move(facts));
+  });
+}
+
+void Rewriter::count_readers() {
+  readers_.assign(draft_.types.size(), 0);
+  for (const Node& node : draft_.graph.nodes) {
+    for (const ValueId input : node.inputs) add_reader(input);
+  }
+  for (const ValueId output : draft_.graph.outputs) add_reader(output);
+  for (SymbolId id = 0; id < symbols_.size(); ++id) add_reader(symbols_[id].origin.value);
+}
+
+void Rewriter::add_reader(ValueId value, int count) {
+  if (value == kNoValue) return;
+  readers_.resize(draft_.types.size());
+  readers_[value] += count;
+}
+
+void Rewriter::release_inputs(const Node& node) {
+  const auto is_unread = [&](ValueId value) { return value == kNoValue || readers(value) == 0; };
+  std::vector<ValueId> released(node.inputs.begin(), node.inputs.end());
+  while (!released.empty()) {
+    const ValueId value = released.back();
+    released.pop_back();
+    add_reader(value, -1);
+    const Node* source = producer(value);
+    if (source != nullptr && std::all_of(source->outputs.begin(), source->outputs.end(), is_unread))
+      released.insert(released.end(), source->inputs.begin(), source->inputs.end());
+  }
+}
+
+const NodeFacts& Rewriter::facts(const Node& node) const {
+  return &node == current_ ? *current_facts_ : draft_.facts[&node - draft_.graph.nodes.data()];
+}
+
+ValueId Rewriter::operand(const Node& node, size_t index) const {
+  if (node.input(index) != kNoValue) return node.input(index);
+  const auto given = operands_.find(node.outputs[0]);
+  return given != operands_.end() && index < given->second.size() ? given->second[index] : kNoValue;
+}
+
+ValueId Rewriter::add_inferred(std::string op, ValueIds inputs, NodeFacts facts, Type type) {
+  const ValueId output = draft_.add_value(std::move(type));
+  append({std::move(op), current_->label, std::move(inputs), {output}}, std::move(facts));
+  return output;
+}
+
+void Rewriter::rebuild(FunctionRef<void(Node&, NodeFacts&)> visit) {
   is_read_.assign(draft_.types.size(), false);
   for (SymbolId id = 0; id < symbols_.size(); ++id) {
     const Origin& origin = symbols_[id].origin;
@@ -31,12 +88,15 @@ void Rewriter::rewrite(FunctionRef<bool(Rewriter&)> replace) {
   producers_.clear();
   std::vector<Node> nodes = std::exchange(draft_.graph.nodes, {});
   std::vector<NodeFacts> facts = std::exchange(draft_.facts, {});
+  draft_.graph.nodes.reserve(nodes.size());
+  draft_.facts.reserve(nodes.size());
   for (size_t index = 0; index < nodes.size(); ++index) {
     Node& node = nodes[index];
     for (ValueId& input : node.inputs) input = resolve(input);
     current_ = &node;
+    current_facts_ = &facts[index];
     try {
-      if (!replace(*this)) emit(node, std::move(facts[index]));
+      visit(node, facts[index]);
     } catch (const InputError& error) {
       fail<ModelError>("{}: {}", node.label, error.what());
     }
@@ -59,6 +119,8 @@ void Rewriter::replace_output(size_t index, ValueId value) {
   const ValueId replaced = current_->outputs[index];
   replacements_.resize(draft_.types.size(), kNoValue);
   replacements_[replaced] = value;
+  add_reader(value, readers(replaced));
+  add_reader(replaced, -readers(replaced));
   Value& successor = draft_.graph.values[value];
   if (successor.name.empty()) successor.name = draft_.graph.values[replaced].name;
 }
@@ -94,13 +156,14 @@ void Rewriter::emit(Node node, NodeFacts facts) {
     for (const ValueId output : node.outputs) emit_known(output);
     return;
   }
-  const Node* outer = std::exchange(current_, &node);
+  Node* outer = std::exchange(current_, &node);
   const bool lowered = facts.op->lower(*this);
   current_ = outer;
   if (lowered) return;
 
   if (dynamic_cast<const ops::DynamicOperator*>(facts.op.get()) == nullptr) {
     LAMINA_ASSERT(dynamic_cast<const ops::PlannedOperator*>(facts.op.get()) != nullptr);
+    if (facts.consumed != 0) operands_[node.outputs[0]] = node.inputs;
     for (size_t index = 0; index < std::min<size_t>(node.inputs.size(), 32); ++index) {
       if (((facts.consumed >> index) & 1) != 0) node.inputs[index] = kNoValue;
     }
@@ -116,6 +179,7 @@ const Node* Rewriter::producer(ValueId value) const {
 
 void Rewriter::append(Node node, NodeFacts facts) {
   producers_.resize(draft_.types.size(), -1);
+  for (const ValueId input : node.inputs) add_reader(input);
   for (const ValueId output : node.outputs) {
     if (output != kNoValue) producers_[output] = static_cast<int>(draft_.graph.nodes.size());
   }

@@ -1,0 +1,22 @@
+#include "compile/fusion/fuse.h"
+
+#include "compile/fusion/patterns.h"
+
+namespace lamina::compile::fusion {
+
+void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes) {
+  const auto pass = [&](std::initializer_list<Pattern> patterns) {
+    drop_dead_nodes();
+    rewriter.rewrite([&](Rewriter& graph) {
+      return std::any_of(patterns.begin(), patterns.end(), [&](Pattern pattern) { return pattern(graph); });
+    });
+  };
+
+  pass({drop_no_op, merge_views});
+
+  // Patterns that span several products, such as attention, go here: epilogues would hide their parts.
+
+  drop_dead_nodes();
+}
+
+}  // namespace lamina::compile::fusion
