@@ -105,6 +105,28 @@ using Regions = std::map<std::string, std::vector<Slice>>;
 /// Sizes of input dims, by name.
 using DimValues = std::map<std::string, std::int64_t>;
 
+/// The same findings for programs and for people. docs/memory.md describes the fields.
+struct Report {
+  std::string json;
+  std::string summary;
+};
+
+/// The times of the kernels of some calls, which must not run at once. Copies share it.
+class LAMINA_API Profile {
+ public:
+  Profile();
+
+  /// The mean time of a call by operator and by node, with the GFLOP/s and GB/s that each achieved.
+  Report report() const;
+  /// Writes what each thread ran when, for chrome://tracing or Perfetto.
+  void save_trace(const std::string& path) const;
+
+ private:
+  friend class Model;
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
 struct RunOptions {
   /// If not empty, only these parts of these outputs are computed and returned.
   Regions regions;
@@ -120,6 +142,8 @@ struct RunOptions {
   int world_size = 1;
   /// The sizes of the whole inputs. With them, a feed may hold only the region that the call needs of it.
   std::optional<DimValues> dims;
+  /// The call adds its kernels' times to it.
+  std::optional<Profile> profile;
 };
 
 /// The device that a report is for. Only "cpu" can run; docs/targets.md describes the others.
@@ -135,12 +159,6 @@ struct CacheInfo {
   std::int64_t misses = 0;
   std::int64_t entries = 0;
   std::int64_t bytes = 0;
-};
-
-/// The same findings for programs and for people. docs/memory.md describes the fields.
-struct Report {
-  std::string json;
-  std::string summary;
 };
 
 /// A compiled model. It runs at any input size that its rules allow, and from several threads at once.

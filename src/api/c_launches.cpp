@@ -95,7 +95,7 @@ class Allocation {
 };
 
 void run_from_data(const PreparedCall& call, const void* const* inputs, Allocation& allocation) {
-  const std::vector<Data> results = call.run_in_stages(call.arguments_at(inputs), nullptr);
+  const std::vector<Data> results = call.run_in_stages(call.arguments_at(inputs), {});
   for (size_t index = 0; index < results.size(); ++index) {
     const PreparedCall::Output& output = call.outputs()[index];
     const Tensor& result = results[index].tensor;
@@ -169,7 +169,7 @@ lamina_status lamina_run(const lamina_launch* launch, const void* const* inputs,
     std::byte* arena = arena_in(call, workspace, workspace_bytes);
     call.check_inputs(inputs);
     call.check_outputs(inputs, outputs, arena);
-    call.run(inputs, outputs, arena, nullptr);
+    call.run(inputs, outputs, arena, {});
   });
 }
 
@@ -186,6 +186,6 @@ lamina_status lamina_run_allocating(const lamina_launch* launch, const void* con
     for (const PreparedCall::Output& output : call.outputs())
       outputs.push_back(output.tensor ? allocation.storage_for(outputs.size(), output.tensor) : nullptr);
     call.check_outputs(inputs, outputs.data(), arena);
-    call.run(inputs, outputs.data(), arena, nullptr);
+    call.run(inputs, outputs.data(), arena, {});
   });
 }

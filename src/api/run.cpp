@@ -1,6 +1,7 @@
 // Model::run, as the two phases of the C interface.
 
 #include "api/model.h"
+#include "api/profile.h"
 #include "api/sizes.h"
 #include "kernels/copy.h"
 #include "runtime/prepared_call.h"
@@ -121,7 +122,7 @@ void place_parts(const Model& model, const compile::Program& program, const RunO
 
 std::vector<NamedTensor> run_planned(runtime::Engine& engine, const PreparedCall& call,
                                      const void* const* inputs, std::span<const Tensor* const> targets,
-                                     const runtime::Progress* progress) {
+                                     runtime::Watchers watchers) {
   std::vector<NamedTensor> results;
   results.reserve(targets.size());
   SmallVector<void*, 8> addresses(targets.size(), nullptr);
@@ -136,14 +137,13 @@ std::vector<NamedTensor> run_planned(runtime::Engine& engine, const PreparedCall
     addresses[index] = results.back().tensor.data();
   }
   const runtime::Arenas::Lease arena(engine.arenas, call.arena_bytes(), engine.budget.value_or(INT64_MAX));
-  call.run(inputs, addresses.data(), arena.data(), progress);
+  call.run(inputs, addresses.data(), arena.data(), watchers);
   return results;
 }
 
 std::vector<NamedTensor> run_from_data(const PreparedCall& call, std::vector<Data> arguments,
-                                       std::span<const Tensor* const> targets,
-                                       const runtime::Progress* progress) {
-  std::vector<Data> computed = call.run_in_stages(std::move(arguments), progress);
+                                       std::span<const Tensor* const> targets, runtime::Watchers watchers) {
+  std::vector<Data> computed = call.run_in_stages(std::move(arguments), watchers);
   std::vector<NamedTensor> results;
   for (size_t index = 0; index < targets.size(); ++index) {
     const PreparedCall::Output& output = call.outputs()[index];
@@ -181,10 +181,12 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   const Description description(*impl_, arguments, targets, options);
   const runtime::Ref<PreparedCall> call = runtime::prepare_model(impl_->executable, description.call);
   const runtime::Progress told = options.progress;
-  const runtime::Progress* progress = options.progress ? &told : nullptr;
+  const runtime::Watchers watchers{options.progress ? &told : nullptr,
+                                   options.profile ? options.profile->impl_.get() : nullptr};
+  if (watchers.trace != nullptr) ++watchers.trace->calls;
   return call->is_data_dependent()
-             ? run_from_data(*call, std::move(arguments), targets, progress)
-             : run_planned(impl_->engine, *call, description.addresses.data(), targets, progress);
+             ? run_from_data(*call, std::move(arguments), targets, watchers)
+             : run_planned(impl_->engine, *call, description.addresses.data(), targets, watchers);
 }
 
 Regions Model::output_regions(const DimValues& dims, int rank, int world_size, const Regions& regions) const {

@@ -12,6 +12,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kFewestRuns = 3;
+constexpr double kMostProfiledRuns = 10;
+constexpr double kProfiledMilliseconds = 500;
 
 double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
@@ -51,22 +53,28 @@ void bench(const ModelArguments& model, CallArguments call, int runs, double sec
   const double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
   const double p90 = times[times.size() * 9 / 10];
 
+  // Tracing takes time, so these calls are not among those above.
+  options.profile.emplace();
+  for (double spent = 0, calls = 0; calls < kMostProfiledRuns && spent < kProfiledMilliseconds; ++calls)
+    spent += time_call();
+  if (!call.trace_path.empty()) options.profile->save_trace(call.trace_path);
+  const Report profile = options.profile->report();
+
   if (model.json) {
     Json inputs = Json::object();
     for (const auto& [name, tensor] : feeds) inputs[name] = tensor.shape();
-    return print_json({{"inputs", inputs},
-                       {"load_ms", load},
-                       {"first_ms", first},
-                       {"runs", times.size()},
-                       {"median_ms", median},
-                       {"min_ms", times.front()},
-                       {"p90_ms", p90}});
+    Json document{{"inputs", inputs},     {"load_ms", load},     {"first_ms", first},
+                  {"runs", times.size()}, {"median_ms", median}, {"min_ms", times.front()},
+                  {"p90_ms", p90}};
+    document.update(Json::parse(profile.json));
+    return print_json(document);
   }
   for (const auto& [name, tensor] : feeds) print("input       " + name + ' ' + shape_text(tensor.shape()));
   print("load        " + duration_text(load));
   print("first call  " + duration_text(first));
   print("median      " + duration_text(median) + "  (min " + duration_text(times.front()) + ", p90 " +
         duration_text(p90) + ", " + std::to_string(times.size()) + " calls)");
+  print(profile.summary);
 }
 
 }  // namespace lamina::cli

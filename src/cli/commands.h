@@ -31,6 +31,7 @@ struct CallArguments {
   std::vector<std::string> inputs;
   std::vector<std::string> regions;
   bool random = false;
+  std::string trace_path;
   std::string target = "cpu";
   std::vector<std::string> exact_sizes;
 };

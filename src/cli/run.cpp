@@ -69,7 +69,9 @@ void run(const ModelArguments& model, const CallArguments& call, const std::stri
       if (Tensor target = files->reserve(output, shape->second)) options.out[output.name] = std::move(target);
     }
   }
+  if (!call.trace_path.empty()) options.profile.emplace();
   const std::vector<NamedTensor> outputs = run_streaming(loaded, feeds, options);
+  if (options.profile) options.profile->save_trace(call.trace_path);
 
   Json described = Json::object();
   for (const auto& [name, tensor, sequence] : outputs) {

@@ -39,7 +39,7 @@ class Emitter final : public Walker::Visitor {
     const Task& task = sequence_.task(position);
     Launch& launch = list_.launches.emplace_back();
     launch.kernel = task.kernel;
-    launch.label = &task.node->label;
+    launch.node = task.node;
     const std::span<Operand> inputs = list_.operands.take(task.inputs.size());
     for (size_t index = 0; index < inputs.size(); ++index)
       inputs[index] = task.inputs[index] == kNone ? Operand() : input_operand(task, index, box, part);
@@ -126,7 +126,7 @@ class Emitter final : public Walker::Visitor {
       const std::span<Operand> operands = list_.operands.take(2);
       operands[0] = operands[1] = stored_operand(id);
       operands[1].offset -= shift * operands[1].view.strides[axis] * size_of(operands[1].view.dtype);
-      list_.launches.push_back({&ops::copy_operator(), &sequence_.task(sequence_.made_at[id]).node->label,
+      list_.launches.push_back({&ops::copy_operator(), sequence_.task(sequence_.made_at[id]).node,
                                 operands.first(1), operands.last(1)});
       finish(list_.launches.back(), ops::AxisMap(), ops::copy_operator().work({}, kept), kept);
     }

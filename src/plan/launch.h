@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/pool.h"
-#include "ops/operator.h"
+#include "compile/program.h"
 
 namespace lamina::plan {
 
@@ -20,7 +20,7 @@ struct Operand {
 /// One kernel over one box, with everything decided.
 struct Launch {
   const ops::KernelOperator* kernel = nullptr;
-  const std::string* label = nullptr;
+  const compile::Segment::Node* node = nullptr;  ///< For a copy: the node that called for it.
   std::span<const Operand> inputs;
   std::span<const Operand> outputs;
   DimSpan params;

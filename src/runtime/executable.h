@@ -19,7 +19,7 @@ struct CallState {
   int64_t held_bytes = 0;  ///< Working memory that its callers hold meanwhile.
   /// Its results become the model's outputs, which the budget does not count.
   bool outputs_are_final = true;
-  const Progress* progress = nullptr;
+  Watchers watchers;
 };
 
 /// A compiled graph that can be called, from several threads at once. A graph of one segment is planned as a

@@ -10,51 +10,70 @@ namespace {
 /// A launch of more cycles reports its progress as it goes.
 constexpr double kLongLaunch = 5e8;
 
-/// Runs the pieces from `first` to `end`.
-void run_launch(const plan::Launch& launch, int64_t first, int64_t end, std::span<std::byte* const> bases,
-                ThreadPool& pool, std::vector<View>& views) try {
-  views.clear();
-  for (const std::span<const plan::Operand> operands : {launch.inputs, launch.outputs}) {
-    for (const plan::Operand& operand : operands) {
-      views.push_back(operand.view);
-      views.back().origin = offset_from(bases[operand.base], operand.offset);
+class Executor {
+ public:
+  Executor(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool, Watchers watchers)
+      : plan_(plan), bases_(bases), pool_(pool), watchers_(watchers) {}
+
+  void run(const plan::Launch& launch) {
+    const ops::Operands operands = locate(launch);
+    if (watchers_.trace != nullptr) {
+      step_ = &watchers_.trace->add(launch, operands);
+      step_->begin = watchers_.trace->now();
     }
+    const bool is_long = watchers_.progress != nullptr && launch.cycles > kLongLaunch;
+    const int64_t wave = is_long ? pool_.threads() : launch.piece_count;
+    for (int64_t first = 0; first < launch.piece_count; first += wave) {
+      const int64_t count = std::min(wave, launch.piece_count - first);
+      run_pieces(launch, operands, first, count);
+      if (watchers_.progress == nullptr) continue;
+      done_ += launch.cycles * static_cast<double>(count) / static_cast<double>(launch.piece_count);
+      (*watchers_.progress)(std::min(done_ / std::max(plan_.cycles(), 1.0), 1.0));
+    }
+    if (step_ != nullptr) step_->end = watchers_.trace->now();
   }
-  const std::span<const View> all = views;
-  const ops::Operands operands{all.first(launch.inputs.size()), all.last(launch.outputs.size()),
-                               launch.params};
-  const size_t rank = launch.outputs[0].view.shape.size();
-  const auto run_piece = [&](int64_t piece, int worker) {
-    std::byte* scratch =
-        offset_from(bases[plan::kArena], launch.scratch_offset + worker * launch.scratch_stride);
-    launch.kernel->run({operands, launch.pieces.subspan((first + piece) * rank, rank), scratch, launch.part});
-  };
-  if (launch.piece_count == 1) {
-    run_piece(0, 0);
-  } else {
-    pool.run(end - first, run_piece);
+
+ private:
+  ops::Operands locate(const plan::Launch& launch) {
+    views_.clear();
+    for (const std::span<const plan::Operand> operands : {launch.inputs, launch.outputs}) {
+      for (const plan::Operand& operand : operands)
+        views_.emplace_back(operand.view).origin = offset_from(bases_[operand.base], operand.offset);
+    }
+    const std::span<const View> all = views_;
+    return {all.first(launch.inputs.size()), all.last(launch.outputs.size()), launch.params};
   }
-} catch (const Error&) {
-  rethrow_with_context(*launch.label);
-}
+
+  void run_pieces(const plan::Launch& launch, const ops::Operands& operands, int64_t first,
+                  int64_t count) try {
+    const size_t rank = operands.outputs[0].shape.size();
+    const auto run_piece = [&](int64_t index, int worker) {
+      const int64_t piece = first + index;
+      std::byte* scratch =
+          offset_from(bases_[plan::kArena], launch.scratch_offset + worker * launch.scratch_stride);
+      const double begin = step_ != nullptr ? watchers_.trace->now() : 0;
+      launch.kernel->run({operands, launch.pieces.subspan(piece * rank, rank), scratch, launch.part});
+      if (step_ != nullptr) step_->pieces[piece] = {worker, begin, watchers_.trace->now()};
+    };
+    count == 1 ? run_piece(0, 0) : pool_.run(count, run_piece);
+  } catch (const Error&) {
+    rethrow_with_context(launch.node->label);
+  }
+
+  const plan::Plan& plan_;
+  std::span<std::byte* const> bases_;
+  ThreadPool& pool_;
+  Watchers watchers_;
+  plan::Trace::Step* step_ = nullptr;
+  double done_ = 0;
+  Reused<View> views_;
+};
 
 }  // namespace
 
-void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool,
-             const Progress* progress) {
-  double done = 0;
-  Reused<View> views;
-  plan.for_each_launch([&](const plan::Launch& launch) {
-    const int64_t wave =
-        progress != nullptr && launch.cycles > kLongLaunch ? pool.threads() : launch.piece_count;
-    for (int64_t first = 0; first < launch.piece_count; first += wave) {
-      const int64_t end = std::min(first + wave, launch.piece_count);
-      run_launch(launch, first, end, bases, pool, views);
-      if (progress == nullptr) continue;
-      done += launch.cycles * static_cast<double>(end - first) / static_cast<double>(launch.piece_count);
-      (*progress)(std::min(done / std::max(plan.cycles(), 1.0), 1.0));
-    }
-  });
+void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool, Watchers watchers) {
+  Executor executor(plan, bases, pool, watchers);
+  plan.for_each_launch([&](const plan::Launch& launch) { executor.run(launch); });
 }
 
 }  // namespace lamina::runtime

@@ -239,7 +239,7 @@ void PreparedCall::check_outputs(const void* const* inputs, void* const* outputs
 }
 
 void PreparedCall::run(const void* const* inputs, void* const* outputs, std::byte* arena,
-                       const Progress* progress) const {
+                       Watchers watchers) const {
   Reused<std::byte*> bases;
   bases.push_back(nullptr);
   bases.push_back(arena);
@@ -255,7 +255,7 @@ void PreparedCall::run(const void* const* inputs, void* const* outputs, std::byt
                         ? nullptr
                         : offset_from(outputs[index], output.offset * size_of(output.tensor.dtype())));
   }
-  execute(*plan_, bases, *executable_.engine().pool, progress);
+  execute(*plan_, bases, *executable_.engine().pool, watchers);
 }
 
 std::vector<Data> PreparedCall::arguments_at(const void* const* inputs) const {
@@ -281,14 +281,14 @@ std::vector<Data> PreparedCall::arguments_at(const void* const* inputs) const {
   return result;
 }
 
-std::vector<Data> PreparedCall::run_in_stages(std::vector<Data> arguments, const Progress* progress) const {
+std::vector<Data> PreparedCall::run_in_stages(std::vector<Data> arguments, Watchers watchers) const {
   for (Data& argument : arguments) {
     if (!argument.sequence) continue;
     auto items = std::make_shared<std::vector<Tensor>>();
     for (const Tensor& item : *argument.sequence) items->push_back(kernels::contiguous(item));
     argument.sequence = std::move(items);
   }
-  std::vector<Data> results = executable_.run(arguments, {.progress = progress});
+  std::vector<Data> results = executable_.run(arguments, {.watchers = watchers});
   for (size_t index = 0; index < results.size(); ++index)
     results[index] = wished_part(outputs_[index].name, std::move(results[index]), outputs_[index].wish);
   return results;

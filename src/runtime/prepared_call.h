@@ -59,12 +59,12 @@ class PreparedCall : public Cached {
   void check_outputs(const void* const* inputs, void* const* outputs, const std::byte* arena) const;
 
   /// For a call that is not data-dependent. The arena is aligned. It allocates nothing.
-  void run(const void* const* inputs, void* const* outputs, std::byte* arena, const Progress* progress) const;
+  void run(const void* const* inputs, void* const* outputs, std::byte* arena, Watchers watchers) const;
 
   /// By input of the executable.
   std::vector<Data> arguments_at(const void* const* inputs) const;
   /// For a call that is data-dependent: what is wished of each output.
-  std::vector<Data> run_in_stages(std::vector<Data> arguments, const Progress* progress) const;
+  std::vector<Data> run_in_stages(std::vector<Data> arguments, Watchers watchers) const;
 
  private:
   struct Argument {

@@ -38,7 +38,8 @@ class Callees final : public ops::Subgraphs {
       : callees_(callees), state_(state) {}
 
   std::vector<Data> call(size_t index, std::span<const Data> arguments) override {
-    if (state_.progress != nullptr) (*state_.progress)(0);  // Even a loop with an empty body can be stopped.
+    if (state_.watchers.progress != nullptr)
+      (*state_.watchers.progress)(0);  // Even a loop with an empty body can be stopped.
     std::vector<Data> results = callees_[index]->call(arguments, state_);
     for (Data& result : results) result = row_major(result);
     return results;
@@ -87,6 +88,10 @@ class Executable::Frame {
  private:
   bool is_working(compile::Register where) const {
     return where != kNoRegister && owner_.is_working_memory(where, state_);
+  }
+
+  Watchers watchers_with(const Progress& progress) const {
+    return {state_.watchers.progress != nullptr ? &progress : nullptr, state_.watchers.trace};
   }
 
   int64_t held_bytes() const {
@@ -154,10 +159,11 @@ class Executable::Frame {
       bases.push_back(tensor.data<std::byte>());
     }
     const auto report = [&](double done) {
-      (*state_.progress)((static_cast<double>(stage) + done) / static_cast<double>(program_.stages.size()));
+      (*state_.watchers.progress)((static_cast<double>(stage) + done) /
+                                  static_cast<double>(program_.stages.size()));
     };
     const Progress progress = report;
-    execute(prepared.plan, bases, *engine_.pool, state_.progress != nullptr ? &progress : nullptr);
+    execute(prepared.plan, bases, *engine_.pool, watchers_with(progress));
   }
 
   void run_dynamic(size_t stage, DimSpan params) {
@@ -169,10 +175,11 @@ class Executable::Frame {
     std::vector<Data> outputs(node.outputs.size());
     // How much of a dynamic node's work is done cannot be told.
     const auto report = [&](double /*done*/) {
-      (*state_.progress)(static_cast<double>(stage + 1) / static_cast<double>(program_.stages.size() + 1));
+      (*state_.watchers.progress)(static_cast<double>(stage + 1) /
+                                  static_cast<double>(program_.stages.size() + 1));
     };
     const Progress progress = report;
-    CallState state{held_bytes(), true, state_.progress != nullptr ? &progress : nullptr};
+    CallState state{held_bytes(), true, watchers_with(progress)};
     int64_t needed = state.held_bytes;
     for (size_t index = 0; index < node.outputs.size(); ++index) {
       if (!is_working(node.outputs[index])) continue;
@@ -182,11 +189,19 @@ class Executable::Frame {
     if (engine_.budget && needed > *engine_.budget)
       throw refusal_of_results(node.label, *engine_.budget, needed);
     Callees callees(owner_.callees_[stage], state);
+    // The kernels of a subgraph are traced one by one.
+    plan::Trace* trace = node.subgraphs.empty() ? state_.watchers.trace : nullptr;
+    const double begin = trace != nullptr ? trace->now() : 0;
     try {
       node.op->run({inputs, outputs, params.first(params.size() - outputs.size()), callees});
     } catch (const Error&) {
       if (node.label.empty()) throw;
       rethrow_with_context(node.label);
+    }
+    if (trace != nullptr) {
+      const double end = trace->now();
+      trace->steps.push_back(
+          {node.label.substr(0, node.label.find(' ')), node.label, 0, 0, begin, end, {{0, begin, end}}});
     }
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (node.outputs[index] != kNoRegister) registers_[node.outputs[index]] = std::move(outputs[index]);

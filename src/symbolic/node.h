@@ -150,7 +150,7 @@ struct Context::State {
   std::vector<Pending> pending;
   std::vector<Checkpoint> scopes;
 
-  std::array<Result, 1024> results;
+  std::vector<Result> results;  ///< Empty until it is needed, which with static shapes is never.
   int case_depth = 0;
   int range_depth = 0;
   int refresh_depth = 0;

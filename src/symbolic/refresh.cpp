@@ -112,7 +112,9 @@ Expr apply(Operation operation, Expr (*build)(Expr, Expr), Expr a, Expr b) {
   if (a.is_constant() && b.is_constant()) return build(a, b);
   State& state = *(a.is_constant() ? b : a).node()->state;
   const std::uint64_t key = (key_of(a) * 1000003 + key_of(b)) * 31 + static_cast<std::uint64_t>(operation);
-  State::Result& slot = state.results[((key * 0x9e3779b97f4a7c15U) >> 40) % state.results.size()];
+  constexpr size_t kResults = 1024;
+  state.results.resize(kResults);
+  State::Result& slot = state.results[((key * 0x9e3779b97f4a7c15U) >> 40) % kResults];
   if (slot.epoch == state.epoch && slot.operation == operation && slot.a == a && slot.b == b)
     return slot.value;
 

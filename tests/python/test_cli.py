@@ -115,6 +115,18 @@ def test_shapes(cli):
     assert document == lamina.infer_shapes(UNET, dims={"height": (16, 64)})
 
 
+def test_profile(cli, tmp_path):
+    document = json.loads(cli("bench", UNET, *SIZES, "--runs", 1, "--json").stdout)
+    planned = json.loads(cli("plan", UNET, *SIZES, "--json").stdout)["flops"]
+    assert sum(row["gflops"] * row["ms"] * 1e6 for row in document["operators"]) == pytest.approx(planned)
+    assert all(row["gb_per_s"] > 0 for row in document["nodes"])
+
+    cli("run", UNET, *SIZES, "--random", "--threads", 1, "--profile", tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert {event["args"]["node"] for event in events} == {row["node"] for row in document["nodes"]}
+    assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in zip(events, events[1:], strict=False))
+
+
 def test_bench(cli):
     document = json.loads(cli("bench", UNET, *SIZES, "--runs", 5, "--json").stdout)
     assert (document["runs"], document["inputs"]) == (5, {"image": [1, 3, 8, 12]})
