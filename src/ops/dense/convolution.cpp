@@ -3,13 +3,38 @@
 #include "kernels/dense/convolution.h"
 
 #include "kernels/dense/strip.h"
+#include "kernels/dense/winograd.h"
 #include "ops/dense/epilogue.h"
 #include "ops/dense/families.h"
 #include "ops/inference.h"
 #include "ops/window.h"
+#include "symbolic/tape.h"
 
 namespace lamina::ops {
 namespace {
+
+/// A guess at the shape of a batch of images, for choices that are made at load. Each free size is taken to
+/// be that of one ordinary picture, or the nearest in its range, and the dims' formulas tell what is left of
+/// it.
+Dims typical_shape(const sym::Context& context, const Shape& shape) {
+  constexpr int64_t kPictureSide = 256;
+  constexpr int64_t kLargeEnough = 4096;
+  Dims dims;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t usual = axis == 0 ? 1 : kPictureSide;
+    std::vector<int64_t> symbols(static_cast<size_t>(sym::latest_symbol(shape[axis]) + 1));
+    for (const sym::SymbolId symbol : sym::symbols_of(shape[axis])) {
+      const sym::Range range = sym::range_of(context.symbol(symbol));
+      symbols[symbol] = std::max(range.min, std::min(usual, range.max));
+    }
+    sym::Tape tape;
+    const sym::Tape::Slot slot = tape.add(shape[axis]);
+    std::vector<int64_t> slots(tape.slot_count());
+    tape.evaluate(symbols, slots);
+    dims.push_back(slots[slot] < 1 ? usual : axis == 1 ? slots[slot] : std::min(slots[slot], kLargeEnough));
+  }
+  return dims;
+}
 
 /// The params are the pads at the start of each spatial axis.
 class Convolution final : public KernelOperator {
@@ -49,6 +74,9 @@ class Convolution final : public KernelOperator {
       node.add_param(placed.pad);
     }
     epilogue_.infer(node, shape, 1);
+    if (spatial == 2 && filter[2] == 3 && filter[3] == 3) {
+      typical_shape_ = typical_shape(node.surroundings().context(), shape);
+    }
     node.set_output(0, dtype, std::move(shape));
   }
 
@@ -56,11 +84,20 @@ class Convolution final : public KernelOperator {
     const Tensor& filter = packing.constants[1];
     if (!filter) return {};
     packed_shape_ = Dims(filter.shape().begin(), filter.shape().end());
-    return {.inputs = 1U << 1, .bytes = kernel_.choose_packing(packed_shape_)};
+    if (!packing.deterministic && !typical_shape_.empty()) {
+      if (const auto best = kernels::Winograd::choose(form(), packed_shape_, typical_shape_))
+        winograd_.emplace(*best);
+    }
+    return {.inputs = 1U << 1,
+            .bytes = winograd_ ? winograd_->packed_bytes() : kernel_.choose_packing(packed_shape_)};
   }
 
   void pack(const Packing& packing) override {
-    if (is_packed()) kernel_.pack(view_of(packing.constants[1]), packing.parallel_for);
+    if (winograd_) {
+      winograd_->pack(view_of(packing.constants[1]), packing.parallel_for);
+    } else if (is_packed()) {
+      kernel_.pack(view_of(packing.constants[1]), packing.parallel_for);
+    }
   }
 
   void map_axes(const Operands& operands, AxisMap& map) const override {
@@ -104,9 +141,13 @@ class Convolution final : public KernelOperator {
   Work work(const Operands& operands, BoxSpan box) const override {
     const kernels::Convolution::Operands shapes{operands.inputs[0], filter_view(operands),
                                                 operands.outputs[0], operands.params};
-    const kernels::Convolution::Cost cost = kernel_.cost(shapes, box);
+    const kernels::Convolution::Cost cost = winograd_ ? winograd_->cost(box) : kernel_.cost(shapes, box);
     Work work{cost.flops, cost.cycles, cost.scratch_bytes};
     epilogue_.add_work(operands, box, work);
+    if (winograd_) {
+      add_winograd_splits(box, work);
+      return work;
+    }
 
     // Cut the larger of the image and the filter: every thread reads all of the other. Groups share nothing,
     // but they interleave in memory, and the neighbouring layers are cut by pixels.
@@ -128,9 +169,14 @@ class Convolution final : public KernelOperator {
   }
 
   void run(const Call& call) const override {
-    kernel_.run({call.inputs[0], filter_view(call), call.outputs[0], call.params,
-                 EpilogueRule::residual(call), epilogue_.epilogue(call)},
-                call.box, call.scratch);
+    const kernels::Convolution::Operands operands{call.inputs[0],
+                                                  filter_view(call),
+                                                  call.outputs[0],
+                                                  call.params,
+                                                  EpilogueRule::residual(call),
+                                                  epilogue_.epilogue(call)};
+    if (winograd_) return winograd_->run(operands, call.box, call.scratch);
+    kernel_.run(operands, call.box, call.scratch);
   }
 
  private:
@@ -142,6 +188,19 @@ class Convolution final : public KernelOperator {
     node.require(equal(sym::mod(filter[0], groups), 0),
                  "the filter's first dim must be a multiple of 'group'");
     return transposed_ ? filter[1] * groups : filter[0];
+  }
+
+  void add_winograd_splits(BoxSpan box, Work& work) const {
+    const kernels::Winograd::Form& form = winograd_->form();
+    work.splits = {{0}, {2, form.grain(0)}, {3, form.grain(1)}};
+    // Patches start at the corner of a piece, so cutting a box that is off the grain may add a line of them.
+    const auto waste = [&](int axis) {
+      return box[axis].begin % form.grain(axis - 2) == 0 ? 0 : 1 / static_cast<double>(box[axis].size());
+    };
+    if (waste(2) > std::max(waste(3), 0.01)) std::swap(work.splits[1], work.splits[2]);
+    // Threads that share the channels each transform all windows; the others each read the whole filter.
+    const bool filter_is_larger = box[1].size() > form.patches(box);
+    work.splits.insert(filter_is_larger ? work.splits.begin() : work.splits.end(), {1, kernels::kPanel});
   }
 
   const kernels::Convolution::Form& form() const { return kernel_.form(); }
@@ -156,6 +215,8 @@ class Convolution final : public KernelOperator {
   bool transposed_;
   EpilogueRule epilogue_;
   kernels::Convolution kernel_;
+  std::optional<kernels::Winograd> winograd_;  ///< If set, it runs in place of `kernel_`.
+  Dims typical_shape_;                         ///< Of the output, if the filter is 3x3.
   Dims packed_shape_;
 };
 
