@@ -73,8 +73,8 @@ struct ConvolutionCase {
     const bool depthwise = random.one_in(3);
     const int64_t rank = random.between(1, 3);
     form.groups = depthwise ? random.between(2, 70) : random.among({1, 1, 2, 3});
-    inputs = depthwise ? 1 : random.among({1, 2, 3, 8, rank == 3 ? 5 : 70});
-    outputs = depthwise ? 1 : random.among({1, 3, 4, 16, 21, inputs > 8 ? 5 : 70});
+    inputs = depthwise ? 1 : random.among({1, 2, 3, 8, 19, rank == 3 ? 5 : 70});
+    outputs = depthwise ? 1 : random.among({1, 3, 4, 12, 16, 21, inputs > 8 ? 5 : 70});
     x = {random.between(1, 2), form.groups * inputs};
     y = {x[0], form.groups * outputs};
     filter = form.transposed ? Dims{x[1], outputs} : Dims{y[1], inputs};
@@ -83,7 +83,7 @@ struct ConvolutionCase {
 
   void add_axis(Random& random, int64_t rank) {
     const bool axis_is_last = std::ssize(pads) == rank - 1;
-    const int64_t taps = random.between(1, rank == 1 ? 9 : 6 - rank);
+    const int64_t taps = random.between(1, rank == 1 ? 16 : 6 - rank);
     const int64_t stride = random.among({1, 1, 2, rank == 1 ? 4 : 2});
     const int64_t dilation = random.among({1, 1, 2, 3});
     const int64_t extent = (taps - 1) * dilation + 1;

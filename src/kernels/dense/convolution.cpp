@@ -3,11 +3,26 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "kernels/dense/channelwise.h"
 
 namespace lamina::kernels {
 
 bool Convolution::is_depthwise(DimSpan filter_shape) const {
   return form_.groups > 1 && filter_shape[0] == form_.groups && filter_shape[1] == 1;
+}
+
+int64_t Convolution::group_outputs(DimSpan filter_shape) const {
+  return form_.transposed ? filter_shape[1] : filter_shape[0] / form_.groups;
+}
+
+int64_t Convolution::group_inputs(DimSpan filter_shape) const {
+  return form_.transposed ? filter_shape[0] / form_.groups : filter_shape[1];
+}
+
+bool Convolution::has_few_outputs(DimSpan filter_shape) const {
+  // The outputs of a transposed filter with groups are not evenly spaced.
+  if (form_.transposed && form_.groups > 1) return false;
+  return group_outputs(filter_shape) <= 4 && group_inputs(filter_shape) >= 8;
 }
 
 int64_t Convolution::tap_period(size_t axis) const {
@@ -46,6 +61,11 @@ Weights Convolution::weights(const View& filter, const Phases& phases) const {
   } else if (form_.transposed) {
     std::swap(weights.columns, weights.channels);
     std::swap(weights.column_stride, weights.channel_stride);
+  }
+  if (has_few_outputs(filter.shape)) {
+    weights = {filter.origin,         weights.groups * weights.columns,
+               weights.channels,      1,
+               weights.column_stride, weights.channel_stride};
   }
   for (size_t axis = 0; axis < phases.size(); ++axis) {
     int64_t step = tap_period(axis) * stride(2 + axis);
@@ -94,24 +114,36 @@ Convolution::Cost Convolution::cost(const Operands& operands, BoxSpan box) const
   const DimSpan filter_shape = operands.filter.shape;
   // The first phase has the most taps.
   const Weights largest = weights({.shape = filter_shape}, numbered_phases(filter_shape, 0));
-  ProductSize size{.rows = box[0].size(),
-                   .columns = std::min(largest.columns, box[1].size()),
-                   .taps = largest.taps(),
-                   .channels = largest.channels,
-                   .padding_channels = is_padded(operands) ? operands.x.shape[1] : 0,
-                   .packed = uses_packed_,
-                   .depthwise = is_depthwise(filter_shape)};
-  auto products = static_cast<double>(ceil_div(box[1].size(), std::max<int64_t>(largest.columns, 1)));
+  int64_t rows = box[0].size();
+  int64_t line = 1;
+  double phases = 1;
   double mean_taps = 1;
   for (size_t axis = 0; axis < form_.strides.size(); ++axis) {
     const int64_t period = form_.transposed ? form_.strides[axis] : 1;
-    size.rows *= ceil_div(box[2 + axis].size(), period);
-    products *= static_cast<double>(std::min(box[2 + axis].size(), period));
+    line = ceil_div(box[2 + axis].size(), period);
+    rows *= line;
+    phases *= static_cast<double>(std::min(box[2 + axis].size(), period));
     mean_taps *= static_cast<double>(filter_shape[2 + axis]) / static_cast<double>(period);
   }
-  return {.flops = 2 * static_cast<double>(volume(box)) * mean_taps * static_cast<double>(size.channels),
-          .cycles = products * estimate_cycles(size),
-          .scratch_bytes = scratch_bytes(size)};
+  const int64_t inputs = group_inputs(filter_shape);
+  const double flops = 2 * static_cast<double>(volume(box)) * mean_taps * static_cast<double>(inputs);
+  if (is_depthwise(filter_shape) || has_few_outputs(filter_shape)) {
+    const ChannelwiseSize size{.lines = rows / std::max<int64_t>(line, 1),
+                               .pixels = line,
+                               .taps = largest.taps(),
+                               .outputs = box[1].size(),
+                               .summed_channels = is_depthwise(filter_shape) ? 0 : inputs,
+                               .packed = uses_packed_};
+    return {flops, phases * estimate_cycles(size), scratch_bytes(size)};
+  }
+  const ProductSize size{.rows = rows,
+                         .columns = std::min(largest.columns, box[1].size()),
+                         .taps = largest.taps(),
+                         .channels = inputs,
+                         .padding_channels = is_padded(operands) ? operands.x.shape[1] : 0,
+                         .packed = uses_packed_};
+  const auto groups = static_cast<double>(ceil_div(box[1].size(), std::max<int64_t>(largest.columns, 1)));
+  return {flops, phases * groups * estimate_cycles(size), scratch_bytes(size)};
 }
 
 void Convolution::run_phase(const Operands& operands, BoxSpan box, std::byte* scratch) const {
@@ -119,7 +151,6 @@ void Convolution::run_phase(const Operands& operands, BoxSpan box, std::byte* sc
   const DimSpan filter_shape = operands.filter.shape;
   Product product{.columns = box[1],
                   .a = x.data<float>(),
-                  .depthwise = is_depthwise(filter_shape),
                   .c = operands.y.data<float>(),
                   .residual = operands.residual.data<float>(),
                   .epilogue = operands.epilogue};
@@ -163,6 +194,9 @@ void Convolution::run_phase(const Operands& operands, BoxSpan box, std::byte* sc
   product.weights = weights(operands.filter, phases);
   product.padded = product.weights.depth() > 0 && is_padded(operands);
   if (uses_packed_) product.packed = packed_[static_cast<size_t>(number)].data();
+  if (is_depthwise(filter_shape)) return convolve_channelwise(product, 0, scratch);
+  if (has_few_outputs(filter_shape))
+    return convolve_channelwise(product, group_outputs(filter_shape), scratch);
   multiply(product, scratch);
 }
 

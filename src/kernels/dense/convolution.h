@@ -7,7 +7,8 @@
 
 namespace lamina::kernels {
 
-/// A convolution or a transposed one, over one to three axes, as products over gathered rows.
+/// A convolution or a transposed one, over one to three axes, as products over gathered rows, or
+/// channelwise if a group has few outputs.
 ///
 /// Shapes are ONNX's: [batch, channels, ...] for images, and for the filter [outputs, inputs / groups, ...],
 /// or [inputs, outputs / groups, ...] if transposed. Images have stride 1 along the channels.
@@ -60,6 +61,9 @@ class Convolution {
   };
   using Phases = SmallVector<Phase, 3>;
 
+  int64_t group_outputs(DimSpan filter_shape) const;
+  int64_t group_inputs(DimSpan filter_shape) const;
+  bool has_few_outputs(DimSpan filter_shape) const;
   int64_t tap_period(size_t axis) const;
   /// How many phases have taps, along one axis and in all.
   int64_t phase_count(DimSpan filter_shape, size_t axis) const;

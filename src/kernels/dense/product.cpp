@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "kernels/dense/row_tiles.h"
+#include "kernels/dense/scratch_arrays.h"
 #include "kernels/dense/strip.h"
 
 namespace lamina::kernels {
@@ -26,7 +27,7 @@ int64_t even_part(int64_t total, int64_t limit) {
 }
 
 /// The places of the arrays in scratch, in bytes.
-struct ScratchLayout {
+struct ScratchLayout : ScratchArrays {
   explicit ScratchLayout(const ProductSize& size) {
     const int64_t depth = checked_mul(size.taps, size.channels);
     const int64_t block_depth = std::min(depth, kBlockDepth);
@@ -46,14 +47,6 @@ struct ScratchLayout {
     panels = add<float>(size.packed ? 0 : block);
   }
 
-  template <class T>
-  int64_t add(int64_t count) {
-    const int64_t start = bytes;
-    bytes = checked_add(bytes, round_up(checked_mul(count, sizeof(T)), kAlignment));
-    return start;
-  }
-
-  int64_t bytes = 0;
   int64_t table_pointers = 0;
   int64_t tap_offsets, inside_runs, border_runs, tables, zeros, sums, panels;
 };
@@ -66,9 +59,7 @@ ProductSize size_of_product(const Product& product) {
                    .channels = weights.channels,
                    .packed = product.packed != nullptr};
   for (const RowAxis& axis : product.axes) size.rows *= axis.count;
-  if (product.padded) {
-    size.padding_channels = product.depthwise ? weights.columns : weights.groups * weights.channels;
-  }
+  if (product.padded) size.padding_channels = weights.groups * weights.channels;
   return size;
 }
 
@@ -86,7 +77,6 @@ class Multiplication {
             kTileColumns) {
     find_tap_offsets();
     prepare_epilogue();
-    strip_.depthwise = product.depthwise;
     std::fill_n(array<float>(layout_.zeros), size_.padding_channels, 0.0F);
   }
 
@@ -135,18 +125,13 @@ class Multiplication {
     if (size_.channels == 1 && size_.taps > 1) inside_step_ = offsets[1];
   }
 
-  /// Activations that only clamp are done in registers; the others on each finished strip, while in L1.
   void prepare_epilogue() {
-    const Activation& activation = product_.epilogue.activation;
+    const Bounds bounds = product_.epilogue.bounds();
     strip_.alpha = product_.epilogue.alpha;
     strip_.bias = product_.epilogue.bias;
-    strip_.clamps = activation.kind == Activation::Kind::relu || activation.kind == Activation::Kind::clip;
-    if (activation.kind == Activation::Kind::relu) strip_.low = 0;
-    if (activation.kind == Activation::Kind::clip) {
-      strip_.low = activation.alpha;
-      strip_.high = activation.beta;
-    }
-    if (!strip_.clamps) late_activation_ = activation;
+    strip_.clamps = bounds.clamps;
+    strip_.low = bounds.low;
+    strip_.high = bounds.high;
   }
 
   /// Inside the input, taps that follow each other in memory become one run. That is what makes a
@@ -174,11 +159,6 @@ class Multiplication {
     }
     inside_runs_ = {inside, inside_count};
     border_runs_ = {border, border_count};
-    const auto is_like_first = [&](const Run& run) { return run.length == inside[0].length; };
-    const bool slides = product_.depthwise && inside_step_ != 0 &&
-                        product_.axes.back().a_step % inside_step_ == 0 &&
-                        std::all_of(inside, inside + inside_count, is_like_first);
-    slide_ = slides ? product_.axes.back().a_step / inside_step_ : 0;
   }
 
   /// Packing pays only if several tiles of rows use the panels.
@@ -197,7 +177,7 @@ class Multiplication {
       if (in_place) block.end -= block.size() % kPanel;
       strip_.columns = {block.begin - origin, block.end - origin};
       strip_.c_offset = group * product_.weights.columns + origin;
-      strip_.a_offset = product_.depthwise ? origin : group * size_.channels;
+      strip_.a_offset = group * size_.channels;
       int64_t index = 0;
       do {
         const Interval depth{index, std::min(index + block_depth_, depth_)};
@@ -251,7 +231,7 @@ class Multiplication {
   }
 
   void run_tiles() {
-    const bool activates = strip_.finishes && (late_activation_ || product_.epilogue.slope != nullptr);
+    const bool activates = strip_.finishes && product_.epilogue.has_late_steps();
     for (int64_t index = 0; index < tile_count_; ++index) {
       const RowTile& tile = tiles_[index];
       const bool inside = tile.tap_table == nullptr;
@@ -259,7 +239,6 @@ class Multiplication {
       strip_.a = inside ? tile.a : tile.tap_table;
       strip_.runs = inside ? inside_runs_ : border_runs_;
       strip_.a_step = inside ? inside_step_ : 1;
-      strip_.slide = tile.straight ? slide_ : 0;
       strip_.prefetch_distance = next_block_ + index * prefetch_share_;
       strip_.sums = array<float>(layout_.sums) + index * kTileRows * kTileColumns;
       strip_.c = tile.c;
@@ -270,20 +249,11 @@ class Multiplication {
   }
 
   void activate_tile(const RowTile& tile) const {
-    const Epilogue& epilogue = product_.epilogue;
-    const int64_t first = strip_.c_offset + strip_.columns.begin;
-    const int64_t width = strip_.columns.size();
-    for (int row = 0; row < tile.rows && late_activation_;) {
-      int adjacent = 1;
-      while (row + adjacent < tile.rows && tile.c[row + adjacent] == tile.c[row] + adjacent * width)
-        ++adjacent;
-      activate(late_activation_, tile.c[row] + first, adjacent * width);
-      row += adjacent;
+    const Interval columns{strip_.c_offset + strip_.columns.begin, strip_.c_offset + strip_.columns.end};
+    if (tile.straight) {
+      return product_.epilogue.finish_rows(tile.c[0], tile.rows, product_.axes.back().c_step, columns);
     }
-    for (int row = 0; row < tile.rows && epilogue.slope != nullptr; ++row) {
-      scale_negatives(tile.c[row] + first, epilogue.slope + first * epilogue.slope_step, epilogue.slope_step,
-                      width);
-    }
+    for (int row = 0; row < tile.rows; ++row) product_.epilogue.finish_rows(tile.c[row], 1, 0, columns);
   }
 
   const Product& product_;
@@ -296,14 +266,12 @@ class Multiplication {
 
   std::span<const int64_t> tap_offsets_;
   int64_t inside_step_ = 1;
-  Activation late_activation_;
 
   RowTile tiles_[kBlockTiles];
   int64_t tile_count_ = 0;
   Interval runs_depth_;
   std::span<const Run> inside_runs_;
   std::span<const Run> border_runs_;
-  int64_t slide_ = 0;
   std::array<int64_t, 3> block_in_scratch_{-1, -1, -1};
   int64_t next_block_ = 0;
   int64_t prefetch_share_ = 0;
@@ -316,6 +284,19 @@ static_assert(kBlockWeights <= kBlockDepth * kTileColumns);
 
 }  // namespace
 
+void Epilogue::finish_rows(float* c, int64_t count, int64_t step, Interval columns) const {
+  c += columns.begin;
+  if (activation && !bounds().clamps) {
+    const int64_t adjacent = step == columns.size() ? count : 1;
+    for (int64_t row = 0; row < count; row += adjacent) {
+      activate(activation, c + row * step, adjacent * columns.size());
+    }
+  }
+  for (int64_t row = 0; row < count && slope != nullptr; ++row) {
+    scale_negatives(c + row * step, slope + columns.begin * slope_step, slope_step, columns.size());
+  }
+}
+
 int64_t scratch_bytes(const ProductSize& size) { return ScratchLayout(size).bytes; }
 
 double estimate_cycles(const ProductSize& size) {
@@ -323,9 +304,9 @@ double estimate_cycles(const ProductSize& size) {
   const double depth = real(size.taps) * real(size.channels);
   const double vectors = real(ceil_div(size.columns, strip_lanes()));
   const double tiles = real(ceil_div(size.rows, kTileRows));
-  const double rows = size.depthwise ? tiles * kTileRows : real(size.rows);
+  const double rows = real(size.rows);
   // Two FMAs a cycle, unless the tile waits for their latency, or for its weights from L2.
-  const double step = std::max({rows * vectors * (size.depthwise ? 0.7 : 0.5), 4 * tiles, 1.5 * vectors});
+  const double step = std::max({rows * vectors * 0.5, 4 * tiles, 1.5 * vectors});
   const double blocks = real(ceil_div(size.rows, kBlockTiles * kTileRows));
   const double packing = size.packed ? 0 : 0.3 * blocks * real(size.columns);
   return 100 + depth * (step + packing) + rows * (6 + 2 * vectors);

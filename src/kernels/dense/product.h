@@ -1,9 +1,18 @@
 #pragma once
 
+#include <limits>
+
 #include "kernels/activation.h"
 #include "kernels/dense/weights.h"
 
 namespace lamina::kernels {
+
+/// An activation that only clamps.
+struct Bounds {
+  bool clamps = false;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
 
 /// What follows a product: activation(alpha * product + bias + residual). Arrays are indexed by column.
 struct Epilogue {
@@ -12,6 +21,16 @@ struct Epilogue {
   Activation activation;
   const float* slope = nullptr;  ///< For PRelu, which comes after `activation`.
   int64_t slope_step = 1;        ///< 0 if all columns share one slope.
+
+  /// Micro-kernels do everything up to these bounds in registers.
+  Bounds bounds() const {
+    if (activation.kind == Activation::Kind::clip) return {true, activation.alpha, activation.beta};
+    return activation.kind == Activation::Kind::relu ? Bounds{true, 0} : Bounds{};
+  }
+  /// Other activations are late steps, done on the stored results while those are in the cache.
+  bool has_late_steps() const { return slope != nullptr || (activation && !bounds().clamps); }
+  /// Does the late steps on `count` rows that are `step` floats apart. `c` is column 0 of the first.
+  void finish_rows(float* c, int64_t count, int64_t step, Interval columns) const;
 };
 
 /// One of the axes that the rows of a product range over. Steps count floats.
@@ -43,7 +62,6 @@ struct Product {
 
   const float* a = nullptr;    ///< Channel 0 of the first tap of the first row, even if that is padding.
   int64_t channel_stride = 1;  ///< Must be 1 with `sliding`.
-  bool depthwise = false;      ///< Column j reads channel j alone; `weights` has one group and one channel.
   bool padded = false;         ///< Whether any tap may fall outside the input.
 
   Weights weights;
@@ -63,7 +81,6 @@ struct ProductSize {
   int64_t channels = 0;          ///< Of one group.
   int64_t padding_channels = 0;  ///< All channels of A if the product is padded, else 0.
   bool packed = false;
-  bool depthwise = false;
 };
 
 /// Enough for any product that is nowhere larger.

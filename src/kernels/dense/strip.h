@@ -28,19 +28,13 @@ struct Run {
 struct Strip {
   int rows = 0;
   Interval columns;  ///< Counted from the panel at `b`.
-  /// Column j multiplies the elements of A that lie j further on, in place of sharing them.
-  bool depthwise = false;
 
   const float* const* a = nullptr;  ///< Groups of kTileRows pointers. Spare ones repeat the last row.
   std::span<const Run> runs;
   int64_t a_offset = 0;  ///< Added to every run's offset.
   int64_t a_step = 1;    ///< Between the elements of a run.
 
-  /// If not 0, there are kTileRows rows, each this many steps after the one before, and all runs are equally
-  /// long. A depthwise strip then loads each pixel once for all the windows that hold it.
-  int64_t slide = 0;
-
-  /// Whole vectors of B are read, also where `columns` begins or ends inside one.
+  /// Whole vectors of B are read, also where `columns` begins or ends inside one, but no others.
   const float* b = nullptr;
   int64_t b_step = kPanel;  ///< Between indices of the depth.
   int64_t panel_step = 0;

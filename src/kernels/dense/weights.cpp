@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "base/memory.h"
 #include "kernels/dense/strip.h"
+#include "kernels/dense/weight_memory.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/dense/weights.cpp"
@@ -134,7 +134,7 @@ int64_t PackedWeights::bytes(const Weights& weights) {
 }
 
 PackedWeights::PackedWeights(const Weights& weights, ParallelFor parallel_for)
-    : panels_(allocate(bytes(weights))) {
+    : panels_(allocate_weights(bytes(weights))) {
   const int64_t depth = weights.depth();
   if (depth == 0) return;
   // Row-major weights are read in pieces of several cache lines; others one panel at a time, which keeps a

@@ -15,6 +15,10 @@
 #include <cstdint>
 #include <limits>
 
+// An array of vectors stays in registers only if every loop over it is unrolled.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `index` is a name to declare.
+#define LAMINA_UNROLLED(index, count) _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
+
 HWY_BEFORE_NAMESPACE();
 namespace lamina::kernels::HWY_NAMESPACE {
 
