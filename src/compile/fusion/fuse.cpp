@@ -15,6 +15,8 @@ void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes) {
   pass({drop_no_op, merge_views});
 
   // Patterns that span several products, such as attention, go here: epilogues would hide their parts.
+  pass({fuse_attention, fuse_rotary});
+  pass({merge_views});
 
   drop_dead_nodes();
 }

@@ -12,5 +12,9 @@ using Pattern = bool (*)(Rewriter& graph);
 bool drop_no_op(Rewriter& graph);
 /// A Reshape of a Reshape, and a Transpose of a Transpose.
 bool merge_views(Rewriter& graph);
+/// Two products with a softmax between them, and what scales or masks the scores.
+bool fuse_attention(Rewriter& graph);
+/// A rotary position embedding.
+bool fuse_rotary(Rewriter& graph);
 
 }  // namespace lamina::compile::fusion

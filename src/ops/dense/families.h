@@ -4,8 +4,10 @@
 
 namespace lamina::ops {
 
+void register_attention(Registry& registry);
 void register_convolutions(Registry& registry);
 void register_matrix_products(Registry& registry);
 void register_recurrent(Registry& registry);
+void register_rotary(Registry& registry);
 
 }  // namespace lamina::ops
