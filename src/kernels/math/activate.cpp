@@ -49,6 +49,75 @@ HWY_INLINE Floats shrink(Floats x, Floats threshold, Floats bias) {
   return hn::IfThenElse(hn::Lt(x, hn::Neg(threshold)), hn::Add(x, bias), above);
 }
 
+// Gelu and Swish follow most products, so they get a faster form. Each is split around one power of two.
+
+constexpr float kLog2E = 1.44269504f;
+
+/// 2^t for t from -127, which gives 0, to 128, which gives infinity.
+HWY_INLINE Floats bounded_exp2(Floats t) {
+  // Adding this rounds to an integer, whose biased exponent then stands in the low bits.
+  const Floats shifter = splat(12582912.0f + 127);
+  const Floats shifted = hn::Add(t, shifter);
+  const Floats r = hn::Sub(t, hn::Sub(shifted, shifter));
+  // A minimax fit of 2^r for |r| <= 1/2.
+  return hn::Mul(
+      polynomial(r, 0.0013264729f, 0.00967151431f, 0.0555073375f, 0.240222421f, 0.693146978f, 1.0f),
+      hn::BitCast(FloatTag(), hn::ShiftLeft<23>(detail::bits_of(shifted))));
+}
+
+/// x * P(N < x) for a standard normal N. Below -2 the error is small only absolutely: under 1e-7.
+struct Gelu {
+  static HWY_INLINE Floats magnitude(Floats x) { return at_most(hn::Abs(x), splat(14)); }
+  static HWY_INLINE Floats exponent(Floats x) {
+    // A minimax fit of log2 P(N < -|x|), weighted by its effect on the result. It keeps falling beyond the
+    // fit.
+    return at_least(
+        polynomial(magnitude(x), -1.10602137e-06f, 1.88773318e-05f, -9.11796821e-05f, -0.000356618707f,
+                   0.00733138191f, -0.0526632107f, -0.459161302f, -1.15110938f, -1.0f),
+        splat(-127));
+  }
+  static HWY_INLINE Floats result(Floats x, Floats tail) {
+    return hn::NegMulAdd(magnitude(x), tail, relu(x));
+  }
+};
+
+/// x * sigmoid(linear * x + cubic * x^3)
+template <bool Cubic>
+struct SigmoidGate {
+  float linear;
+  float cubic = 0;
+
+  HWY_INLINE Floats exponent(Floats x) const {
+    const Floats slope =
+        Cubic ? polynomial(hn::Mul(x, x), -kLog2E * cubic, -kLog2E * linear) : splat(-kLog2E * linear);
+    return clamp(hn::Mul(x, slope), splat(-127), splat(128));
+  }
+  static HWY_INLINE Floats result(Floats x, Floats power) {
+    return hn::Div(at_least(x, splat(std::numeric_limits<float>::lowest())), hn::Add(power, splat(1)));
+  }
+};
+
+/// Gelu's approximation, written with (1 + tanh u) / 2 = sigmoid(2u). The first factor is 2 sqrt(2 / pi).
+constexpr SigmoidGate<true> kGeluTanh{1.59576912f, 1.59576912f * 0.044715f};
+
+/// One vector's steps depend on each other for longer than the CPU looks ahead, so several take turns.
+template <class Function>
+HWY_INLINE void transform_in_steps(const float* from, float* to, std::int64_t count,
+                                   const Function function) {
+  constexpr int kVectors = 4;
+  std::int64_t i = 0;
+  for (; i + kVectors * kFloatLanes <= count; i += kVectors * kFloatLanes) {
+    Floats t[kVectors];
+    LAMINA_UNROLLED(v, kVectors) t[v] = function.exponent(load(from + i + v * kFloatLanes));
+    LAMINA_UNROLLED(v, kVectors) t[v] = bounded_exp2(t[v]);
+    LAMINA_UNROLLED(v, kVectors) {
+      store(function.result(load(from + i + v * kFloatLanes), t[v]), to + i + v * kFloatLanes);
+    }
+  }
+  transform(from + i, to + i, count - i,
+            [&](Floats x) HWY_ATTR { return function.result(x, bounded_exp2(function.exponent(x))); });
+}
+
 }  // namespace
 
 void activate_row(const Activation& activation, const float* from, float* to, std::int64_t count) {
@@ -65,9 +134,9 @@ void activate_row(const Activation& activation, const float* from, float* to, st
     case Kind::tanh: return LAMINA_ROW(tanh(x));
     case Kind::hard_sigmoid: return LAMINA_ROW(hard_sigmoid(x, alpha, beta));
     case Kind::hard_swish: return LAMINA_ROW(gated(x, hard_sigmoid(x, splat(1.0f / 6), splat(0.5f))));
-    case Kind::gelu: return LAMINA_ROW(gelu(x));
-    case Kind::gelu_tanh: return LAMINA_ROW(gelu_tanh(x));
-    case Kind::swish: return LAMINA_ROW(gated(x, sigmoid(hn::Mul(x, alpha))));
+    case Kind::gelu: return transform_in_steps(from, to, count, Gelu{});
+    case Kind::gelu_tanh: return transform_in_steps(from, to, count, kGeluTanh);
+    case Kind::swish: return transform_in_steps(from, to, count, SigmoidGate<false>{activation.alpha});
     case Kind::affine: return LAMINA_ROW(hn::MulAdd(x, alpha, beta));
     case Kind::thresholded_relu: return LAMINA_ROW(hn::IfThenElseZero(hn::Gt(x, alpha), x));
     case Kind::scaled_tanh: return LAMINA_ROW(hn::Mul(alpha, tanh(hn::Mul(x, beta))));

@@ -196,25 +196,9 @@ HWY_INLINE Floats erf(Floats x) {
   return hn::CopySign(hn::IfThenElse(hn::Lt(a, splat(1)), near, far), x);
 }
 
-/// x * P(N < x) for a standard normal N. Below -2 the error is small only absolutely: under 1e-7.
-HWY_INLINE Floats gelu(Floats x) {
-  const Floats a = at_most(hn::Abs(x), splat(14));
-  // A minimax fit of ln P(N < -a), weighted by its effect on the result. It keeps falling beyond the fit.
-  const Floats log_tail =
-      polynomial(a, -7.66635594e-07f, 1.30847693e-05f, -6.32009396e-05f, -0.000247189251f, 0.0050817267f,
-                 -0.036503356f, -0.318266362f, -0.797888219f, -0.693147181f);
-  return hn::NegMulAdd(a, exp_nonpositive(log_tail), relu(x));
-}
-
 /// `x * gate`, for a gate that vanishes towards minus infinity faster than x grows.
 HWY_INLINE Floats gated(Floats x, Floats gate) {
   return hn::Mul(at_least(x, splat(std::numeric_limits<float>::lowest())), gate);
-}
-
-/// Gelu's approximation through tanh, written with (1 + tanh u) / 2 = sigmoid(2u).
-HWY_INLINE Floats gelu_tanh(Floats x) {
-  constexpr float kScale = 1.59576912f;  // 2 sqrt(2 / pi)
-  return gated(x, sigmoid(hn::Mul(x, polynomial(hn::Mul(x, x), kScale * 0.044715f, kScale))));
 }
 
 }  // namespace lamina::kernels::HWY_NAMESPACE
