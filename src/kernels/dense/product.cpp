@@ -16,6 +16,7 @@ namespace {
 
 constexpr int64_t kBlockTiles = 24;
 constexpr int64_t kBlockDepth = 512;
+constexpr int64_t kShallowDepth = 64;
 /// The floats that a block of B aims at. It is never narrower than kTileColumns.
 constexpr int64_t kBlockWeights = 24 * 1024;
 /// The pointers that the tap tables of a block of rows may take, unless a single one needs more.
@@ -77,6 +78,8 @@ class Multiplication {
             kTileColumns) {
     find_tap_offsets();
     prepare_epilogue();
+    // A shallow tile ends before its own results arrive.
+    if (depth_ < kShallowDepth) strip_.next_c = kTileRows * product.axes.back().c_step;
     std::fill_n(array<float>(layout_.zeros), size_.padding_channels, 0.0F);
   }
 

@@ -31,6 +31,7 @@ class Tile {
     for (; column < end; column += kWidth) {
       Tile tile;
       tile.begin(strip, column);
+      if (keep == nullptr) prefetch_results(strip, strip.c_offset + column);
       tile.accumulate(strip, column);
       if (keep == nullptr) {
         tile.finish(strip, strip.c_offset + column);
@@ -54,6 +55,14 @@ class Tile {
   template <class Visit>
   HWY_INLINE void each(Visit visit) {
     LAMINA_UNROLLED(r, Rows) LAMINA_UNROLLED(v, Vectors) visit(sums_[r][v], r, v * kFloatLanes);
+  }
+
+  static HWY_INLINE void prefetch_results(const Strip& strip, int64_t at) {
+    const auto fetch = [&](const float* const* rows, int64_t offset) {
+      LAMINA_UNROLLED(r, Rows) LAMINA_UNROLLED(p, kPanels) __builtin_prefetch(rows[r] + offset + p * kPanel);
+    };
+    fetch(strip.c, at + strip.next_c);
+    if (strip.residual != nullptr) fetch(strip.residual, at);
   }
 
   HWY_INLINE void begin(const Strip& strip, int64_t column) {

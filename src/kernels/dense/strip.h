@@ -53,6 +53,7 @@ struct Strip {
   const float* const* residual = nullptr;  ///< May be null, and may point where `c` does.
   const float* bias = nullptr;             ///< May be null.
   int64_t c_offset = 0;
+  int64_t next_c = 0;  ///< The results this many floats further on are prefetched, for a later strip.
   float alpha = 1;
   bool clamps = false;
   float low = -std::numeric_limits<float>::infinity();
