@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "kernels/dense/gates.h"
@@ -13,7 +14,8 @@ enum class Cell : std::uint8_t { rnn, gru, lstm };
 constexpr int64_t gate_count(Cell cell) { return cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1; }
 constexpr int64_t activation_count(Cell cell) { return cell == Cell::lstm ? 3 : cell == Cell::gru ? 2 : 1; }
 
-/// The loop over time of ONNX's RNN, GRU and LSTM, given the product of the input and its weights.
+/// The loop over time of ONNX's RNN, GRU and LSTM. It multiplies the input by its weights a few
+/// steps ahead, so its memory does not grow with the length of the sequences.
 class Recurrence {
  public:
   struct Form {
@@ -27,10 +29,11 @@ class Recurrence {
     bool linear_before_reset = false;
   };
 
-  /// Shapes are ONNX's. Only the first two are required. All but `r` have stride 1 along their last axis.
+  /// Shapes are ONNX's. Only the first three are required. The others have stride 1 along their last axis.
   struct Operands {
-    View projected;  ///< [time, batch, directions, gates * hidden], or with the batch first.
-    View r;          ///< Once packed, only its shape matters.
+    View x;
+    View w;  ///< Once this or the next is packed, only its shape matters.
+    View r;
     View bias;
     View lengths;
     View initial_hidden;
@@ -46,12 +49,22 @@ class Recurrence {
 
   const Form& form() const { return form_; }
 
-  /// Decides to use packed weights, and returns their size in bytes. `pack` must follow before `run`.
-  int64_t choose_packing(DimSpan r_shape);
-  void pack(const View& r, ParallelFor parallel_for);
+  enum Factor : std::uint8_t { kInputWeights, kRecurrentWeights };
 
-  int64_t scratch_bytes(int64_t hidden, int64_t sequences) const;
-  double cycles_per_step(int64_t hidden, int64_t sequences) const;
+  /// Decides to use packed weights, and returns their size in bytes. `pack` must follow before `run`.
+  int64_t choose_packing(Factor factor, DimSpan shape);
+  void pack(Factor factor, const View& weights, ParallelFor parallel_for);
+
+  struct Size {
+    int64_t inputs;
+    int64_t hidden;
+    int64_t sequences;
+    int64_t steps;
+  };
+
+  int64_t scratch_bytes(const Size& size) const;
+  /// For one direction.
+  double cycles(const Size& size) const;
 
   /// Throws InputError for a length that is negative or beyond the time axis.
   void run(const Operands& operands, Interval directions, Interval batch, std::byte* scratch) const;
@@ -59,11 +72,11 @@ class Recurrence {
  private:
   class Pass;
 
-  ProductSize product_size(int64_t hidden, int64_t sequences) const;
+  ProductSize product_size(Factor factor, const Size& size, int64_t rows) const;
 
   Form form_;
-  bool uses_packed_ = false;
-  std::vector<PackedWeights> packed_;  ///< By direction.
+  std::array<bool, 2> uses_packed_{};
+  std::array<std::vector<PackedWeights>, 2> packed_;  ///< By factor, then by direction.
 };
 
 }  // namespace lamina::kernels

@@ -1,5 +1,4 @@
-// RNN, GRU and LSTM. Each becomes one matrix product, of all time steps with the input weights, and a
-// recurrence over the result.
+// RNN, GRU and LSTM. Each becomes a recurrence whose first output is never empty while another has elements.
 
 #include "kernels/dense/recurrence.h"
 #include "ops/builder.h"
@@ -12,7 +11,7 @@ namespace {
 using kernels::Cell;
 using Form = kernels::Recurrence::Form;
 
-/// The inputs of the standard operators. The recurrence takes the same, but with X W' for X, and no W.
+/// The inputs of the standard operators. The recurrence takes the same.
 enum Input : std::uint8_t { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
 
 std::string recurrence_name(Cell cell) {
@@ -77,7 +76,6 @@ void require_shape(Inference& node, Input input, const Shape& expected, std::str
 
 /// The shape rule that an operator and its recurrence share.
 struct Signature {
-  /// `x` starts with the time and the batch, in the layout's order.
   Signature(Inference& node, const Form& form, const Shape& x)
       : dtype(node.dtype(kX)), time(x[form.batch_first ? 1 : 0]) {
     node.runs_only_on(dtype, {DType::float32});
@@ -94,12 +92,14 @@ struct Signature {
     const Expr hidden =
         attributes.has("hidden_size") ? attributes.get_int("hidden_size") : node.shape(kR, 3)[2];
     node.require(less_equal(1, hidden), "the hidden size must be at least 1");
-    gate_units = hidden * gate_count(form.cell);
+    const Expr gate_units = hidden * gate_count(form.cell);
     state = form.batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
     sequence =
         form.batch_first ? Shape{batch, time, directions, hidden} : Shape{time, directions, batch, hidden};
     require_shape(node, kR, {directions, gate_units, hidden},
                   "R must be [directions, gates * hidden, hidden]");
+    require_shape(node, kW, {directions, gate_units, x[2]},
+                  "W must be [directions, gates * hidden, input size]");
     require_shape(node, kBias, {directions, 2 * gate_units}, "B must be [directions, 2 * gates * hidden]");
     require_shape(node, kLengths, {batch}, "there must be one length for each sequence");
     require_shape(node, kInitialHidden, state, "initial_h must have the shape of the last hidden state");
@@ -109,7 +109,6 @@ struct Signature {
 
   DType dtype;
   Expr time;
-  Expr gate_units;
   Shape state;
   Shape sequence;
 };
@@ -122,10 +121,6 @@ class Recurrent final : public Operator {
     const Form form = read_form(node.attributes(), cell_);
     const Shape x = node.shape(kX, 3);
     const Signature signature(node, form, x);
-    require_shape(node, kW, {form.directions, signature.gate_units, x[2]},
-                  "W must be [directions, gates * hidden, input size]");
-    weights_shape_ = {signature.gate_units * form.directions, x[2]};
-    projected_shape_ = {x[0], x[1], form.directions, signature.gate_units};
     node.set_output(0, signature.dtype, signature.sequence);
     node.set_output(1, signature.dtype, signature.state);
     node.set_output(2, signature.dtype, signature.state);
@@ -135,11 +130,7 @@ class Recurrent final : public Operator {
   }
 
   bool lower(Builder& builder) const override {
-    const ValueId weights = builder.add("Transpose", {builder.reshape(builder.input(kW), weights_shape_)},
-                                        {{"perm", std::vector<int64_t>{1, 0}}});
-    ValueIds inputs = builder.node().inputs;
-    inputs[kX] = builder.reshape(builder.add("MatMul", {inputs[kX], weights}), projected_shape_);
-    inputs[kW] = kNoValue;
+    const ValueIds inputs = builder.node().inputs;
     Attributes attributes = builder.node().attributes;
     attributes.set("state_first", int64_t{state_first_});
 
@@ -162,8 +153,6 @@ class Recurrent final : public Operator {
   size_t state_count() const { return cell_ == Cell::lstm ? 2 : 1; }
 
   Cell cell_;
-  Shape weights_shape_;
-  Shape projected_shape_;
   bool state_first_ = false;
 };
 
@@ -174,10 +163,7 @@ class Recurrence final : public KernelOperator {
 
   void infer(Inference& node) override {
     kernel_ = kernels::Recurrence(read_form(node.attributes(), cell_));
-    const Shape x = node.shape(kX, 4);
-    const Signature signature(node, kernel_.form(), x);
-    require_shape(node, kX, {x[0], x[1], kernel_.form().directions, signature.gate_units},
-                  "the projected input must end in [directions, gates * hidden]");
+    const Signature signature(node, kernel_.form(), node.shape(kX, 3));
     sequence_output_ = !node.attributes().get_flag("state_first") ? 0 : cell_ == Cell::lstm ? 2 : 1;
     for (size_t output = 0; output < node.output_count(); ++output) {
       node.set_output(output, signature.dtype,
@@ -186,14 +172,22 @@ class Recurrence final : public KernelOperator {
   }
 
   Packed choose_packing(const Packing& packing) override {
-    const Tensor& r = packing.constants[kR];
-    if (!r) return {};
-    packed_shape_ = Dims(r.shape().begin(), r.shape().end());
-    return {.inputs = 1U << kR, .bytes = kernel_.choose_packing(packed_shape_)};
+    Packed packed;
+    for (const Input input : {kW, kR}) {
+      const Tensor& weights = packing.constants[input];
+      if (!weights) continue;
+      packed_shapes_[factor(input)] = Dims(weights.shape().begin(), weights.shape().end());
+      packed.inputs |= 1U << input;
+      packed.bytes += kernel_.choose_packing(factor(input), weights.shape());
+    }
+    return packed;
   }
 
   void pack(const Packing& packing) override {
-    if (!packed_shape_.empty()) kernel_.pack(view_of(packing.constants[kR]), packing.parallel_for);
+    for (const Input input : {kW, kR}) {
+      if (packed_shapes_[factor(input)].empty()) continue;
+      kernel_.pack(factor(input), view_of(packing.constants[input]), packing.parallel_for);
+    }
   }
 
   void map_axes(const Operands& operands, AxisMap& map) const override {
@@ -206,7 +200,7 @@ class Recurrence final : public KernelOperator {
       if (axes.batch >= 0) uses[axes.batch] = AxisUse::same(first.batch);
     };
     for (size_t input = 0; input < operands.inputs.size(); ++input) {
-      if (operands.has_input(input) && input != kW) follow(map.input(input), input_axes(input));
+      if (operands.has_input(input)) follow(map.input(input), input_axes(input));
     }
     for (size_t output = 1; output < operands.outputs.size(); ++output) {
       if (operands.has_output(output)) follow(map.output(output), output_axes(output));
@@ -214,30 +208,37 @@ class Recurrence final : public KernelOperator {
   }
 
   Layout layout(const Operands& operands) const override {
-    return {.unit_inputs = {3, Layout::kAny, Layout::kAny, 1, Layout::kAny, 2, 2, 1},
+    return {.unit_inputs = {Layout::kAny, Layout::kAny, Layout::kAny, 1, Layout::kAny, 2, 2, 1},
             .unit_output = operands.outputs[0].rank() - 1};
   }
 
   Work work(const Operands& operands, BoxSpan box) const override {
     const Axes axes = output_axes(0);
-    const int64_t hidden = operands.outputs[0].shape.back();
-    const int64_t sequences = box[axes.batch].size();
     const DimSpan x = operands.inputs[kX].shape;
-    const auto steps = static_cast<double>(box[axes.direction].size() * x[batch_first() ? 1 : 0]);
-    return {.flops = 2 * steps * static_cast<double>(sequences * x[3]) * static_cast<double>(hidden),
-            .cycles = steps * kernel_.cycles_per_step(hidden, sequences),
-            .scratch_bytes = kernel_.scratch_bytes(hidden, sequences),
+    const kernels::Recurrence::Size size{.inputs = x[2],
+                                         .hidden = operands.outputs[0].shape.back(),
+                                         .sequences = box[axes.batch].size(),
+                                         .steps = x[batch_first() ? 1 : 0]};
+    const auto real = [](int64_t value) { return static_cast<double>(value); };
+    const double directions = real(box[axes.direction].size());
+    const double weights = real(gate_count(cell_) * size.hidden) * real(size.inputs + size.hidden);
+    return {.flops = 2 * directions * real(size.steps) * real(size.sequences) * weights,
+            .cycles = directions * kernel_.cycles(size),
+            .scratch_bytes = kernel_.scratch_bytes(size),
             .splits = {{axes.direction}, {axes.batch}}};
   }
 
   void run(const Call& call) const override {
     const auto input = [&](size_t index) { return call.has_input(index) ? call.inputs[index] : View{}; };
     const auto output = [&](size_t index) { return call.has_output(index) ? call.outputs[index] : View{}; };
+    const auto weights = [&](Input index) {
+      const Dims& shape = packed_shapes_[factor(index)];
+      return shape.empty() ? input(index) : View{.shape = shape};
+    };
     const size_t first_state = sequence_output_ == 0 ? 1 : 0;
     const Axes axes = output_axes(0);
-    kernel_.run({input(kX), packed_shape_.empty() ? input(kR) : View{.shape = packed_shape_}, input(kBias),
-                 input(kLengths), input(kInitialHidden), input(kInitialCell), input(kPeepholes),
-                 output(sequence_output_), output(first_state),
+    kernel_.run({input(kX), weights(kW), weights(kR), input(kBias), input(kLengths), input(kInitialHidden),
+                 input(kInitialCell), input(kPeepholes), output(sequence_output_), output(first_state),
                  cell_ == Cell::lstm ? output(first_state + 1) : View{}},
                 call.box[axes.direction], call.box[axes.batch], call.scratch);
   }
@@ -249,12 +250,16 @@ class Recurrence final : public KernelOperator {
     int batch;
   };
 
+  static kernels::Recurrence::Factor factor(Input input) {
+    return input == kW ? kernels::Recurrence::kInputWeights : kernels::Recurrence::kRecurrentWeights;
+  }
+
   bool batch_first() const { return kernel_.form().batch_first; }
   Axes state_axes() const { return batch_first() ? Axes{1, 0} : Axes{0, 1}; }
 
   Axes input_axes(size_t input) const {
     switch (input) {
-      case kX: return {2, batch_first() ? 0 : 1};
+      case kX: return {-1, batch_first() ? 0 : 1};
       case kLengths: return {-1, 0};
       case kInitialHidden:
       case kInitialCell: return state_axes();
@@ -270,7 +275,7 @@ class Recurrence final : public KernelOperator {
   Cell cell_;
   size_t sequence_output_ = 0;
   kernels::Recurrence kernel_;
-  Dims packed_shape_;
+  std::array<Dims, 2> packed_shapes_;  ///< By factor.
 };
 
 }  // namespace
@@ -278,7 +283,7 @@ class Recurrence final : public KernelOperator {
 void register_recurrent(Registry& registry) {
   const auto add = [&](std::string_view name, Cell cell, int max_inputs, int max_outputs) {
     registry.add<Recurrent>(name, {3, max_inputs, max_outputs}, cell);
-    registry.add<Recurrence>(recurrence_name(cell), {1, max_inputs, max_outputs}, cell);
+    registry.add<Recurrence>(recurrence_name(cell), {3, max_inputs, max_outputs}, cell);
   };
   add("RNN", Cell::rnn, 6, 2);
   add("GRU", Cell::gru, 6, 2);

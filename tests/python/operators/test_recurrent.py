@@ -69,6 +69,8 @@ def common_rows(op):
     return [
         recurrent(op, "plain"),
         recurrent(op, "wide", "bs", hidden=40, sizes=[{}, {"t": 4, "b": 30}]),
+        recurrent(op, "long", "bl", direction="bidirectional", sizes=[{"t": 110, "b": 1}, {"t": 40, "b": 4}]),
+        recurrent(op, "in-parts", "b", hidden=130, sizes=[{"t": 3, "b": 2}]),
         recurrent(op, "reverse", "bl", direction="reverse"),
         recurrent(op, "bidirectional", "blsp", direction="bidirectional"),
         recurrent(op, "batch-first", "bls", layout=1, direction="bidirectional"),
