@@ -20,7 +20,7 @@ class Emitter final : public Walker::Visitor {
 
   void hold(TensorId id, BoxSpan box, const LocalBox* kept) override {
     const Storage::Stored& stored = storage_.tensors[id];
-    if (stored.owner != id || stored.is_whole) return;
+    if (stored.owner != id || stored.is_whole || stored.host != kNone) return;
     Boxes& held = held_ ? *held_ : held_.emplace(flow_);
     if (kept != nullptr && contains(held[id], box)) return;
     LocalBox room(kept != nullptr ? held[id] : box);
@@ -75,6 +75,13 @@ class Emitter final : public Walker::Visitor {
     if (tensor.place == Place::output)
       operand.base = kFirstPort + static_cast<int>(flow_.inputs.size()) + tensor.port;
     const Storage::Stored& stored = storage_.tensors[id];
+    if (stored.host != kNone) {
+      operand = stored_operand(stored.host);
+      operand.view.dtype = tensor.dtype;
+      operand.view.shape = tensor.shape;
+      operand.offset += stored.host_start * operand.view.strides[stored.host_axis] * size_of(tensor.dtype);
+      return operand;
+    }
     // A tensor that no tile has needed yet is not read.
     if (stored.buffer == kNone || (!stored.is_whole && !(held_ && held_->has(stored.owner)))) return operand;
     operand.base = kArena;

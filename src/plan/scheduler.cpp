@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "plan/cost.h"
+#include "plan/join.h"
 #include "plan/recompute.h"
 #include "plan/search.h"
 
@@ -310,8 +311,12 @@ std::variant<Schedule, Shortfall> choose_schedule(const compile::Segment& segmen
   Schedule untiled{std::make_shared<const Sequence>(make_flow(segment, request))};
   untiled.root.end = untiled.sequence->size();
   untiled.storage = lay_out(*untiled.sequence, untiled.root, limits.threads);
-  if (untiled.storage.arena_bytes <= std::min(limits.bytes, kSmallArena)) return untiled;
-  return Scheduler(segment, request, limits, std::move(untiled)).choose();
+  std::variant<Schedule, Shortfall> choice =
+      untiled.storage.arena_bytes <= std::min(limits.bytes, kSmallArena)
+          ? std::move(untiled)
+          : Scheduler(segment, request, limits, std::move(untiled)).choose();
+  if (auto* schedule = std::get_if<Schedule>(&choice)) compute_parts_in_place(*schedule, limits.bytes);
+  return choice;
 }
 
 }  // namespace lamina::plan

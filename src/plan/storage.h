@@ -12,11 +12,20 @@ struct Storage {
     int buffer = kNone;
     std::span<int64_t> room;  ///< The extents that its storage has room for.
     bool is_whole = true;     ///< Its storage has the strides that the flow gave it.
+    /// If set, it lies inside this tensor, from `host_start` on along `host_axis`, and its buffer is empty.
+    TensorId host = kNone;
+    int host_axis = 0;
+    int64_t host_start = 0;
   };
   struct Scratch {
     int buffer = kNone;
     int64_t stride = 0;  ///< From one worker's to the next.
   };
+
+  /// The tensor's own entry, or that of the host in whose buffer it lies.
+  const Stored& outermost(TensorId id) const {
+    return tensors[id].host == kNone ? tensors[id] : outermost(tensors[id].host);
+  }
 
   std::vector<Stored> tensors;
   std::vector<Scratch> scratch;  ///< By position.

@@ -75,6 +75,9 @@ Inventory schedule_inventory(const Schedule& schedule, const Target& target) {
   for (size_t id = 0; id < sequence.flow.tensors.size(); ++id) {
     Inventory::Item& item =
         inventory.items.emplace_back(item_of(sequence.flow.tensors[id], schedule.storage.tensors[id]));
+    // Only where formats are the CPU's can a part lie in the tensor that it is joined into.
+    if (item.role == Role::arena && !target.has_formats())
+      item.buffer = schedule.storage.outermost(static_cast<TensorId>(id)).buffer;
     if (stores_empty && item.role == Role::unused && checked_product(item.room) == 0) {
       // No launch writes it, so it has no lifetime of its own.
       item.role = Role::arena;

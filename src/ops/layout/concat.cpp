@@ -1,6 +1,7 @@
 // Operators that place copies of their inputs in a larger tensor.
 #include "kernels/copy.h"
 #include "kernels/layout/pad.h"
+#include "ops/joining.h"
 #include "ops/layout/families.h"
 #include "ops/layout/rules.h"
 
@@ -18,7 +19,7 @@ class Copying : public KernelOperator {
   }
 };
 
-class Concat final : public Copying {
+class Concat final : public Copying, public Joining {
  public:
   void infer(Inference& node) override {
     const DType dtype = node.common_dtype(0, node.input_count());
@@ -54,6 +55,8 @@ class Concat final : public Copying {
     }
   }
 
+  int joined_axis() const override { return axis_; }
+
   void run(const Call& call) const override {
     const Interval range = call.box[axis_];
     Box box(call.box);
@@ -62,7 +65,9 @@ class Concat final : public Copying {
     for (const View& part : call.inputs) {
       box[axis_] = intersect({range.begin - start, range.end - start}, {0, part.shape[axis_]});
       to.origin = call.outputs[0].origin + start * to.strides[axis_] * size_of(to.dtype);
-      if (!box[axis_].empty()) kernels::copy_box(part, to, box);
+      const bool is_in_place = part.origin == to.origin &&
+                               std::equal(part.strides.begin(), part.strides.end(), to.strides.begin());
+      if (!box[axis_].empty() && !is_in_place) kernels::copy_box(part, to, box);
       start += part.shape[axis_];
     }
   }
