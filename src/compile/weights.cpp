@@ -3,6 +3,7 @@
 #include "base/mapped_file.h"
 #include "base/thread_pool.h"
 #include "kernels/copy.h"
+#include "kernels/math/map_elements.h"
 
 namespace lamina::compile {
 namespace {
@@ -32,10 +33,26 @@ Tensor aligned_copy(const Tensor& source) {
   return Tensor::borrow(source.dtype(), source.shape(), copy.data(), strides, copy.owner());
 }
 
+Tensor multiplied(const ScaledWeights& weights) {
+  Tensor product(DType::float32, weights.source.shape());
+  const View view = view_of(product);
+  const Box box = whole_box(view.shape);
+  kernels::copy_box(view_of(weights.source), view, box);
+  release_source(weights.source);
+  kernels::map_elements(binary_kernel(kernels::Binary::mul, DType::float32), {view, view_of(weights.factors)},
+                        view, box);
+  return product;
+}
+
 int64_t pack(Draft& draft, Node& node, ops::KernelOperator& kernel, const Settings& settings) {
   std::vector<Tensor> constants;
-  for (const ValueId input : node.inputs)
-    constants.push_back(input == kNoValue ? Tensor() : draft.types[input].constant);
+  for (const ValueId input : node.inputs) {
+    if (settings.reads_weights && draft.scaled_weights.contains(input)) {
+      constants.push_back(multiplied(draft.scaled_weights.at(input)));
+    } else {
+      constants.push_back(input == kNoValue ? Tensor() : draft.types[input].constant);
+    }
+  }
   const auto parallel_for = [&](int64_t count, FunctionRef<void(int64_t)> task) {
     settings.pool->run(count, [&](int64_t index, int /*worker*/) { task(index); });
   };
@@ -43,7 +60,11 @@ int64_t pack(Draft& draft, Node& node, ops::KernelOperator& kernel, const Settin
   const ops::Packed packed = kernel.choose_packing(packing);
   if (settings.reads_weights) kernel.pack(packing);
   for (size_t index = 0; index < node.inputs.size(); ++index) {
-    if (!has_bit(packed.inputs, index) || node.inputs[index] == kNoValue) continue;
+    if (node.inputs[index] == kNoValue) continue;
+    if (!has_bit(packed.inputs, index)) {
+      draft.types[node.inputs[index]].constant = constants[index];
+      continue;
+    }
     release_source(constants[index]);
     node.inputs[index] = kNoValue;
   }

@@ -12,12 +12,16 @@ void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes) {
     });
   };
 
-  pass({drop_no_op, merge_views});
+  pass({drop_no_op, merge_views, unflatten_product, fuse_padding});
+  drop_dead_nodes();
+  merge_duplicates(rewriter);
+  pass({fuse_gated_activation, fuse_norm});
 
   // Patterns that span several products, such as attention, go here: epilogues would hide their parts.
   pass({fuse_attention, fuse_rotary});
   pass({merge_views});
 
+  pass({fuse_epilogue});
   drop_dead_nodes();
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/tensor.h"
+#include "ops/math/elementwise.h"
 
 namespace lamina::compile::fusion {
 
@@ -45,6 +46,11 @@ std::optional<Scaled> as_scaled(const Rewriter& graph, const Node& node) {
     if (std::isnormal(static_cast<float>(factor))) return Scaled{value, factor};
   }
   return std::nullopt;
+}
+
+kernels::Activation activation_of(const Rewriter& graph, const Node& node) {
+  const auto* op = dynamic_cast<const ops::Elementwise*>(graph.facts(node).op.get());
+  return op != nullptr && is_float32(graph, node.outputs[0]) ? op->activation() : kernels::Activation{};
 }
 
 bool is_reshape(const Node& node) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "compile/rewriter.h"
+#include "kernels/activation.h"
 
 // Questions that patterns ask. Each takes kNoValue too. A node that one returns is valid until a node is
 // added.
@@ -31,6 +32,9 @@ struct Scaled {
   double factor;
 };
 std::optional<Scaled> as_scaled(const Rewriter& graph, const Node& node);
+
+/// The activation that the node applies to its first input, in float32; or none.
+kernels::Activation activation_of(const Rewriter& graph, const Node& node);
 
 /// Reshape, Flatten, Squeeze or Unsqueeze.
 bool is_reshape(const Node& node);

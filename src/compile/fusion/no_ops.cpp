@@ -4,6 +4,14 @@
 namespace lamina::compile::fusion {
 namespace {
 
+/// A Slice's params are the first index and the step of each axis.
+bool has_unit_steps(const std::vector<Expr>& params) {
+  for (size_t index = 1; index < params.size(); index += 2) {
+    if (params[index] != 1) return false;
+  }
+  return true;
+}
+
 /// The input that the node would give back, provided that the shape stays.
 ValueId unchanged_input(const Rewriter& graph, const Node& node) {
   const std::string_view op = node.op;
@@ -20,7 +28,7 @@ ValueId unchanged_input(const Rewriter& graph, const Node& node) {
       op == "Expand" || op == "Tile" || (op == "Sub" && has(1, 0)) || (op == "Div" && has(1, 1)) ||
       (op == "Pow" && has(1, 1) && is_float32(graph, node.inputs[0])) ||
       ((op == "Concat" || op == "Sum") && node.inputs.size() == 1) ||
-      (op == "Slice" && (graph.operand(node, 4) == kNoValue || has(4, 1))) ||
+      (op == "Slice" && has_unit_steps(params)) ||
       (op == "Pad" && std::all_of(params.begin(), params.end(), [](Expr pad) { return pad == 0; }));
   return keeps ? node.inputs[0] : kNoValue;
 }

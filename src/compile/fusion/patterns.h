@@ -16,5 +16,19 @@ bool merge_views(Rewriter& graph);
 bool fuse_attention(Rewriter& graph);
 /// A rotary position embedding.
 bool fuse_rotary(Rewriter& graph);
+/// A matrix product between a Reshape that flattens its rows and one that restores them, as around a Gemm.
+bool unflatten_product(Rewriter& graph);
+/// Padding with zeros before a convolution.
+bool fuse_padding(Rewriter& graph);
+/// GELU, SiLU, HardSwish and Mish.
+bool fuse_gated_activation(Rewriter& graph);
+/// LayerNorm and RMSNorm over any axes, and the scale and the shift that follow.
+bool fuse_norm(Rewriter& graph);
+/// A bias, a scale, a residual or an activation after a convolution or a matrix product. It may leave
+/// `Draft::scaled_weights`, so no later pattern may read the elements of a product's weights.
+bool fuse_epilogue(Rewriter& graph);
+
+/// A whole pass: of the nodes that compute the same from the same inputs, it keeps the first.
+void merge_duplicates(Rewriter& rewriter);
 
 }  // namespace lamina::compile::fusion

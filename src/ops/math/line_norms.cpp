@@ -133,10 +133,11 @@ class LpNormalization : public LineOperator {
   Reduction norm_ = Reduction::l2;
 };
 
-/// Not centred, this is RMSNormalization.
+/// Not centred, this is RMSNormalization. Lamina's own forms list their `axes`, which need not be the last.
 class LayerNormalization : public LineOperator {
  public:
-  explicit LayerNormalization(bool centered) : LineOperator(1), centered_(centered) {}
+  LayerNormalization(bool centered, bool lists_axes)
+      : LineOperator(1), centered_(centered), lists_axes_(lists_axes) {}
 
   void infer(Inference& node) override {
     const Attributes& attributes = node.attributes();
@@ -150,7 +151,7 @@ class LayerNormalization : public LineOperator {
       node.output(index).dtype = index == 0 ? dtype : stash;
     epsilon_ = attributes.get_float("epsilon", 1e-5f);
     const int first = Inference::axis(attributes.get_int("axis", -1), node.rank(0));
-    define(node, dtype, axes_from(first, node.rank(0)));
+    define(node, dtype, lists_axes_ ? attributes.get_ints("axes") : axes_from(first, node.rank(0)));
     for (const size_t index : {1, 2}) {
       require_broadcast_to_first(node, index);
       node.set_output(index, stash, reduced_shape(node.shape(0), axes(), true));
@@ -193,6 +194,7 @@ class LayerNormalization : public LineOperator {
 
  private:
   bool centered_;
+  bool lists_axes_;
   double epsilon_ = 0;
 };
 
@@ -259,8 +261,10 @@ void register_line_norms(Registry& registry) {
   registry.add<Softmax>("LogSoftmax", {1, 1}, kernels::log_softmax);
   registry.add<Softmax>("Hardmax", {1, 1}, kernels::hardmax);
   registry.add<LpNormalization>("LpNormalization", {1, 1});
-  registry.add<LayerNormalization>("LayerNormalization", {2, 3, 3}, true);
-  registry.add<LayerNormalization>("RMSNormalization", {2, 2}, false);
+  registry.add<LayerNormalization>("LayerNormalization", {2, 3, 3}, true, false);
+  registry.add<LayerNormalization>("RMSNormalization", {2, 2}, false, false);
+  registry.add<LayerNormalization>("lamina.LayerNorm", {2, 3}, true, true);
+  registry.add<LayerNormalization>("lamina.RMSNorm", {2, 3}, false, true);
   registry.add<Accumulate>("CumSum", {2, 2}, Reduction::sum);
   registry.add<Accumulate>("CumProd", {2, 2}, Reduction::product);
 }
