@@ -8,6 +8,8 @@
 namespace lamina::compile {
 namespace {
 
+constexpr int64_t kBytesARound = int64_t{16} << 20;
+
 bool has_bit(std::uint32_t bits, size_t index) { return index < 32 && ((bits >> index) & 1) != 0; }
 
 /// Keeps a second copy of a weight from staying resident.
@@ -54,7 +56,15 @@ int64_t pack(Draft& draft, Node& node, ops::KernelOperator& kernel, const Settin
     }
   }
   const auto parallel_for = [&](int64_t count, FunctionRef<void(int64_t)> task) {
-    settings.pool->run(count, [&](int64_t index, int /*worker*/) { task(index); });
+    // A large weight is packed in rounds, so that little of its source is resident beside the packed form.
+    int64_t largest = 0;
+    for (const Tensor& constant : constants) largest = std::max(largest, stored_bytes(constant));
+    const int64_t round = ceil_div(count, std::max<int64_t>(largest / kBytesARound, 1));
+    for (int64_t first = 0; first < count; first += round) {
+      if (first > 0) std::for_each(constants.begin(), constants.end(), release_source);
+      settings.pool->run(std::min(round, count - first),
+                         [&](int64_t index, int /*worker*/) { task(first + index); });
+    }
   };
   const ops::Packing packing{constants, settings.deterministic, parallel_for};
   const ops::Packed packed = kernel.choose_packing(packing);
