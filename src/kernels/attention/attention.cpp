@@ -11,10 +11,10 @@ namespace lamina::kernels {
 namespace {
 
 constexpr int64_t kFewRows = 6;
-// A block of keys and values, and the rows that pass over it, stay in L2 together.
+// A block of keys and values stays in L2. It is packed again for each pass, so passes are long.
 constexpr int64_t kBlockFloats = 32 * 1024;
 constexpr Interval kBlockKeys{64, 256};
-constexpr int64_t kPassFloats = 48 * 1024;
+constexpr int64_t kPassFloats = 96 * 1024;
 constexpr Interval kPassRows{96, 768};
 
 int64_t from_end(const View& view, int place) { return view.shape[view.rank() - place]; }
@@ -161,7 +161,10 @@ class Passes {
     begin_rows(rows);
     const int64_t keys = rows.rows.back().visible_keys;
     for (int64_t first = 0; first < keys; first += blocking_.block_keys) {
-      add_keys(rows, key_block({first, std::min(first + blocking_.block_keys, keys)}, k, v));
+      const KeyBlock block = key_block({first, std::min(first + blocking_.block_keys, keys)}, k, v);
+      for (int64_t row = 0; row < count; row += kScoreRows) {
+        add_keys(rows, {row, std::min(row + kScoreRows, count)}, block);
+      }
     }
     finish_rows(rows);
   }

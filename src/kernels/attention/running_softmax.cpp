@@ -175,6 +175,36 @@ HWY_INLINE float largest_score(float* scores, int64_t count, float so_far) {
   return hn::GetLane(hn::MaxOfLanes(FloatTag(), hn::Max(even, odd)));
 }
 
+/// Replaces some vectors of scores by exp(score - shift), and adds them to `total`. This takes a quarter
+/// fewer instructions than `exp_nonpositive`, and goes step by step through all vectors, which hides their
+/// latency. It is less accurate only where the weight is negligible.
+template <int Vectors>
+HWY_INLINE void exponentiate(float* scores, Floats shift, Floats& total) {
+  const Floats log2_e = splat(1.44269504F);
+  // Adding this rounds to an integer n, and leaves the exponent field of 2^n in the low bits.
+  const Floats shifter = splat(0x1.8p23F + 127);
+  Floats rest[Vectors];
+  Floats whole[Vectors];
+  Floats power[Vectors];
+  // At the bound n is -127, whose field gives exactly 0.
+  LAMINA_EACH(v, Vectors) rest[v] = at_least(hn::Sub(load(scores + v * kFloatLanes), shift), splat(-88));
+  LAMINA_EACH(v, Vectors) whole[v] = hn::MulAdd(rest[v], log2_e, shifter);
+  LAMINA_EACH(v, Vectors) rest[v] = hn::MulAdd(rest[v], log2_e, hn::Sub(shifter, whole[v]));
+  // A minimax fit of 2^r for |r| <= 1/2.
+  constexpr float kCoefficients[] = {0.00132647352F, 0.00967151765F, 0.0555073395F,
+                                     0.240222424F,   0.693147004F,   1.0F};
+  LAMINA_EACH(v, Vectors) power[v] = splat(kCoefficients[0]);
+  LAMINA_EACH(i, 5) {
+    LAMINA_EACH(v, Vectors) power[v] = hn::MulAdd(power[v], rest[v], splat(kCoefficients[i + 1]));
+  }
+  LAMINA_EACH(v, Vectors) {
+    const auto field = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<FloatTag>(), whole[v]));
+    const Floats weight = hn::Mul(power[v], hn::BitCast(FloatTag(), field));
+    store(weight, scores + v * kFloatLanes);
+    total = hn::Add(total, weight);
+  }
+}
+
 /// Turns a row's scores into weights relative to `largest`, and rescales what the row has so far to match.
 HWY_INLINE void weigh(QueryRow& row, float largest, float* scores, int64_t count, std::span<float> sums) {
   // While all is masked, the weights must be 0 and not NaN: a later block may have a key to attend to.
@@ -185,16 +215,16 @@ HWY_INLINE void weigh(QueryRow& row, float largest, float* scores, int64_t count
     for (size_t i = 0; i < sums.size(); i += kFloatLanes) store(hn::Mul(load(&sums[i]), decay), &sums[i]);
   }
   Floats total = splat(0);
-  for (int64_t i = 0; i < count; i += kFloatLanes) {
-    const Floats weight = exp_nonpositive(hn::Sub(load(scores + i), shift));
-    store(weight, scores + i);
-    total = hn::Add(total, weight);
-  }
+  int64_t i = 0;
+  for (; i + 3 * kFloatLanes < count; i += 4 * kFloatLanes) exponentiate<4>(scores + i, shift, total);
+  for (; i < count; i += kFloatLanes) exponentiate<1>(scores + i, shift, total);
   row.total += sum_of(total);
   row.largest = largest;
 }
 
-void add_keys_to_tile(const QueryRows& rows, Interval tile, const KeyBlock& block) {
+}  // namespace
+
+void add_keys(const QueryRows& rows, Interval tile, const KeyBlock& block) {
   const std::span<QueryRow> own = rows.rows.subspan(tile.begin, tile.size());
   int64_t counts[kScoreRows];
   for (size_t r = 0; r < own.size(); ++r) counts[r] = intersect(block.range, {0, own[r].visible_keys}).size();
@@ -228,8 +258,6 @@ void add_keys_to_tile(const QueryRows& rows, Interval tile, const KeyBlock& bloc
   }
 }
 
-}  // namespace
-
 void begin_rows(const QueryRows& rows) {
   const Floats scale = splat(rows.attention.scale);
   const int64_t size = rows.size;
@@ -247,13 +275,6 @@ void begin_rows(const QueryRows& rows) {
     row.total = 0;
   }
   std::memset(rows.sums, 0, rows.rows.size() * rows.sum_step * sizeof(float));
-}
-
-void add_keys(const QueryRows& rows, const KeyBlock& block) {
-  const int64_t count = std::ssize(rows.rows);
-  for (int64_t first = 0; first < count; first += kScoreRows) {
-    add_keys_to_tile(rows, {first, std::min(first + kScoreRows, count)}, block);
-  }
 }
 
 void finish_rows(const QueryRows& rows) {
@@ -282,7 +303,9 @@ HWY_EXPORT(add_keys);
 HWY_EXPORT(finish_rows);
 
 void begin_rows(const QueryRows& rows) { HWY_DYNAMIC_DISPATCH(begin_rows)(rows); }
-void add_keys(const QueryRows& rows, const KeyBlock& block) { HWY_DYNAMIC_DISPATCH(add_keys)(rows, block); }
+void add_keys(const QueryRows& rows, Interval tile, const KeyBlock& block) {
+  HWY_DYNAMIC_DISPATCH(add_keys)(rows, tile, block);
+}
 void finish_rows(const QueryRows& rows) { HWY_DYNAMIC_DISPATCH(finish_rows)(rows); }
 
 }  // namespace lamina::kernels

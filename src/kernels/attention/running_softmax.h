@@ -49,8 +49,9 @@ struct KeyBlock {
 };
 
 void begin_rows(const QueryRows& rows);
-/// Each row's arithmetic is its own: it does not depend on which other rows there are.
-void add_keys(const QueryRows& rows, const KeyBlock& block);
+/// For a tile of up to kScoreRows rows. Each row's arithmetic is its own: it does not depend on which other
+/// rows there are.
+void add_keys(const QueryRows& rows, Interval tile, const KeyBlock& block);
 void finish_rows(const QueryRows& rows);
 
 }  // namespace lamina::kernels
