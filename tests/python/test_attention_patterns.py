@@ -28,12 +28,13 @@ def hiding_first_row(value):
 
 
 def repeated(name, how):
-    return f"{name}1 = Unsqueeze({name}0, two)  {name}2 = {how}({name}1, copies)  {name} = Reshape({name}2, heads)"
+    return f"""{name}1 = Unsqueeze({name}0, two)  {name}2 = {how}({name}1, copies)
+        {name} = Reshape({name}2, heads)"""
 
 
 def grouped(how):
-    nodes = f"""
-        k0 = Concat<axis=2>(past, new)  {repeated("k", how)}  {repeated("v", how)}  {SCORES}  z = Mul(a, c)  {WEIGH}"""
+    nodes = f"""k0 = Concat<axis=2>(past, new)  {repeated("k", how)}  {repeated("v", how)}
+        {SCORES}  z = Mul(a, c)  {WEIGH}"""
     return attention(
         f"grouped-by-{how}", nodes, k=None, v=None, past=f32("n", 2, "t", 8), new=f32("n", 2, 1, 8),
         v0=f32("n", 2, "t+1", 8), two=[2], copies=[1, 1, 2, 1, 1], heads=[0, 4, -1, 8], c=0.3,
@@ -43,38 +44,60 @@ def grouped(how):
 FUSED_ATTENTION = [
     attention("plain", f"{SCORES}  p = Softmax<axis=3>(a)  y = MatMul(p, v)"),
     attention("matrices", f"z = MatMul(q, k)  {WEIGH}", q=f32("s", 8), k=f32(8, "t"), v=f32("t", 3)),
-    attention("one-head", f"z = MatMul(q, k)  {WEIGH}", q=f32("n", "s", 8), k=f32("n", 8, "t"), v=f32("t", 3)),
-    attention("broadcast", f"{SCORES}  z = Add(a, m)  {WEIGH}", q=f32(4, 1, 8), k=f32(1, 1, 1, 8), m=f32("s", "t")),
-    attention("lowest", f"{SCORES}  b = Div(a, c)  z = Add(m, b)  {WEIGH}", c=3.0, m=hiding_first_row(LOWEST)),
+    attention(
+        "one-head", f"z = MatMul(q, k)  {WEIGH}", q=f32("n", "s", 8), k=f32("n", 8, "t"), v=f32("t", 3)
+    ),
+    attention(
+        "broadcast", f"{SCORES}  z = Add(a, m)  {WEIGH}", q=f32(4, 1, 8), k=f32(1, 1, 1, 8), m=f32("s", "t")
+    ),
+    attention(
+        "lowest", f"{SCORES}  b = Div(a, c)  z = Add(m, b)  {WEIGH}", c=3.0, m=hiding_first_row(LOWEST)
+    ),
     attention("infinite", f"{SCORES}  z = Add(a, m)  {WEIGH}", m=hiding_first_row(-np.inf)),
     attention(
         "guarded",
         """kt = Transpose<perm=[0,1,3,2]>(k)  q1 = Mul(q, c)  k1 = Mul(c, kt)  a = MatMul(q1, k1)  z = Add(a, m)
         p = Softmax(z)  nan = IsNaN(p)  w = Where(nan, zero, p)  y = MatMul(w, v)""",
-        c=0.6, zero=0.0, m=hiding_first_row(-np.inf),
+        c=0.6,
+        zero=0.0,
+        m=hiding_first_row(-np.inf),
     ),
     attention(
         "scale-from-sizes",
-        f"""{SCORES}  d = Shape<start=3>(q)  f = Cast<to=1>(d)  r = Sqrt(f)  b = Div(a, r)  c = Cast<to=1>(b)
-        w = Where(keep, c, low)  z = Add(w, m)  {WEIGH}""",
-        keep=boolean("s", "t"), low=LOWEST, m=f32("n", 1, 1, "t"),
+        f"""{SCORES}  d = Shape<start=3>(q)  f = Cast<to=1>(d)  r = Sqrt(f)  b = Div(a, r)
+        c = Cast<to=1>(b)  w = Where(keep, c, low)  z = Add(w, m)  {WEIGH}""",
+        keep=boolean("s", "t"),
+        low=LOWEST,
+        m=f32("n", 1, 1, "t"),
     ),
-    attention("scale-by-head", f"{SCORES}  b = Mul(c, a)  z = Sub(b, m)  {WEIGH}", c=f32(4, 1, 1), m=f32("t")),
     attention(
-        "scale-last", f"{SCORES}  b = Add(a, m)  w = Where(hide, fill, b)  z = Div(w, c)  {WEIGH}",
-        m=f32(4, "s", "t"), hide=boolean("n", 1, "s", "t"), fill=-2.0, c=4.0,
+        "scale-by-head", f"{SCORES}  b = Mul(c, a)  z = Sub(b, m)  {WEIGH}", c=f32(4, 1, 1), m=f32("t")
+    ),
+    attention(
+        "scale-last",
+        f"{SCORES}  b = Add(a, m)  w = Where(hide, fill, b)  z = Div(w, c)  {WEIGH}",
+        m=f32(4, "s", "t"),
+        hide=boolean("n", 1, "s", "t"),
+        fill=-2.0,
+        c=4.0,
     ),
     attention(
         "merged-heads",
         """qs = Shape<start=2>(q)  q3s = Concat<axis=0>(rest, qs)  q3 = Reshape(q, q3s)  a = MatMul(q3, kt)
         st = Shape<start=1>(a)  s3 = Shape(a)  nh = Shape<end=2>(q)  s4 = Concat<axis=0>(nh, st)
-        b = Reshape(a, s4)  c = Add(b, m)  d = Reshape(c, s3)  z = Add(d, bias)  """ + WEIGH,
-        q=f32(3, 4, "s", 8), k=None, kt=f32(12, 8, "t"), v=f32(12, "t", 5), rest=[12], m=f32(3, 1, 1, "t"),
+        b = Reshape(a, s4)  c = Add(b, m)  d = Reshape(c, s3)  z = Add(d, bias)  """
+        + WEIGH,
+        q=f32(3, 4, "s", 8),
+        k=None,
+        kt=f32(12, 8, "t"),
+        v=f32(12, "t", 5),
+        rest=[12],
+        m=f32(3, 1, 1, "t"),
         bias=f32(12, "s", "t"),
     ),
     grouped("Expand"),
     grouped("Tile"),
-]  # fmt: skip
+]
 
 UNFUSED_ATTENTION = [
     attention("other-axis", f"{SCORES}  p = Softmax<axis=2>(a)  y = MatMul(p, v)"),
@@ -86,10 +109,12 @@ UNFUSED_ATTENTION = [
     attention("negated", f"{SCORES}  z = Sub(m, a)  {WEIGH}", m=f32("t")),
     attention("varying-fill", f"{SCORES}  z = Where(keep, a, m)  {WEIGH}", keep=boolean("t"), m=f32("t")),
     attention(
-        "other-guard", f"{SCORES}  p = Softmax(a)  nan = IsNaN(p)  w = Where(nan, one, p)  y = MatMul(w, v)", one=1.0
+        "other-guard",
+        f"{SCORES}  p = Softmax(a)  nan = IsNaN(p)  w = Where(nan, one, p)  y = MatMul(w, v)",
+        one=1.0,
     ),
     attention("constant-values", f"z = MatMul(q, k)  {WEIGH}", k=f32(8, 6), v=const(f32(6, 3))),
-]  # fmt: skip
+]
 
 
 def rotary(name, nodes, parts, width=8, **inputs):
@@ -107,7 +132,8 @@ def rotary(name, nodes, parts, width=8, **inputs):
 
 HALVES, NEIGHBOURS = [(0, 4, 1), (4, 8, 1)], [(0, 8, 2), (1, 8, 2)]
 CONCAT = "j = Concat<axis=-1>(u, w)"
-STACK = "u1 = Unsqueeze(u, last)  w1 = Unsqueeze(w, last)  t = Concat<axis=4>(u1, w1)  d = Shape(x)  j = Reshape(t, d)"
+STACK = """u1 = Unsqueeze(u, last)  w1 = Unsqueeze(w, last)  t = Concat<axis=4>(u1, w1)
+    d = Shape(x)  j = Reshape(t, d)"""
 TURN = "{}  u = Neg(b)  w = Identity(a)  JOIN  c = Mul(x, cos)  e = Mul(sin, j)  y = Add(c, e)"
 PAIRS = """{}  ac = Mul(a, cos)  bs = Mul(sin, b)  bc = Mul(b, cos)  as = Mul(a, sin)
     u = Sub(ac, bs)  w = Add(as, bc)  JOIN"""
@@ -120,9 +146,11 @@ FUSED_ROTARY = [
     rotary(
         "partial",
         f"x, rest = Split<axis=3>(whole, cut)  {TURN.replace('JOIN', CONCAT)}  out = Concat<axis=3>(y, rest)",
-        HALVES, whole=f32("n", 2, "s", 11), cut=[8, 3],
+        HALVES,
+        whole=f32("n", 2, "s", 11),
+        cut=[8, 3],
     ),
-]  # fmt: skip
+]
 
 UNFUSED_ROTARY = [
     rotary("swapped", TURN.replace("JOIN", CONCAT), HALVES[::-1]),

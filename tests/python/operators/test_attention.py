@@ -1,4 +1,4 @@
-"""lamina.Attention and lamina.Rotary themselves. test_attention_patterns.py has the graphs that become them."""
+"""lamina.Attention and lamina.Rotary. test_attention_patterns.py has the graphs that become them."""
 
 import numpy as np
 
