@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 
 CXX_FILES = $(shell find include src python tests examples bench -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: release demo dev test tsan lint format clean
+.PHONY: release demo dev test tsan test-aarch64 lint format clean
 
 ## The command and the shared library, in build/release. `cmake --install build/release` installs them.
 release:
@@ -35,6 +35,13 @@ tsan:
 	cmake --preset tsan --log-level=WARNING
 	cmake --build build/tsan --parallel $(JOBS) --target api_test
 	setarch -R build/tsan/tests/api_test
+
+## The kernels' tests for 64-bit Arm, cross-compiled and emulated. The libraries come from Debian's archive.
+test-aarch64:
+	@scripts/setup.sh aarch64 $(CACHE)/aarch64
+	cmake --preset aarch64 --log-level=WARNING -DLAMINA_AARCH64_ROOT=$(CACHE)/aarch64
+	cmake --build build/aarch64 --parallel $(JOBS) --target kernels_test
+	ctest --test-dir build/aarch64 --tests-regex '^kernels$$' --output-on-failure --no-tests=error
 
 lint: dev
 	@scripts/setup.sh lint $(VENV)

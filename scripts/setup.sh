@@ -3,14 +3,18 @@
 #   setup.sh build        the compiler and the libraries
 #   setup.sh test VENV    the test frameworks, and a virtual environment at VENV
 #   setup.sh lint VENV    the linters
+# Beside those levels, and for Debian:
+#   setup.sh aarch64 DIR  the build level, a cross compiler and an emulator, and Arm libraries unpacked in DIR
 set -euo pipefail
 
-level=${1:?usage: setup.sh build|test|lint [VENV]}
+level=${1:?usage: setup.sh build|test|lint|aarch64 [DIR]}
 requirements=$(dirname "$0")/requirements.txt
 
 packages=(g++ cmake ninja-build ccache libhwy-dev libprotozero-dev libfmt-dev libxxhash-dev libboost-dev
           libcli11-dev nlohmann-json3-dev)
-if [[ $level != build ]]; then
+if [[ $level == aarch64 ]]; then
+  packages+=(g++-aarch64-linux-gnu qemu-user)
+elif [[ $level != build ]]; then
   packages+=(libgtest-dev librapidcheck-dev libbenchmark-dev python3-dev python3-venv pkg-config)
 fi
 if [[ $level == lint ]]; then
@@ -48,5 +52,26 @@ make_venv() {
   fi
 }
 
+# With package lists of its own, so the system needs no second architecture.
+unpack_arm_libraries() {
+  local root=$1
+  [[ -e $root/complete ]] && return
+  echo "Unpacking Arm libraries into $root" >&2
+  mkdir -p "$root/lists/partial"
+  cd "$root"
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::Lists=$PWD/lists"
+             -o Dir::State::Status=/dev/null -o "Dir::Cache=$PWD/lists")
+  "${apt[@]}" update || true
+  # The name of Highway's library package differs between releases.
+  "${apt[@]}" download libhwy-dev '?name(^libhwy[0-9][0-9t]*$)' libgtest-dev libgmock-dev librapidcheck-dev
+  for package in *.deb; do dpkg-deb --extract "$package" .; done
+  rm -r lists ./*.deb
+  touch complete
+}
+
 install_packages
-[[ $level == build ]] || make_venv "${2:?the path of the virtual environment is missing}"
+case $level in
+  build) ;;
+  aarch64) unpack_arm_libraries "${2:?the folder for the Arm libraries is missing}" ;;
+  *) make_venv "${2:?the path of the virtual environment is missing}" ;;
+esac
