@@ -85,7 +85,7 @@ struct ConvolutionCase {
     const bool axis_is_last = std::ssize(pads) == rank - 1;
     const int64_t taps = random.between(1, rank == 1 ? 16 : 6 - rank);
     const int64_t stride = random.among({1, 1, 2, rank == 1 ? 4 : 2});
-    const int64_t dilation = random.among({1, 1, 2, 3});
+    const int64_t dilation = random.among({1, 1, 1, 2, 3, rank == 3 ? 2 : 12});
     const int64_t extent = (taps - 1) * dilation + 1;
     const int64_t pad = random.one_in(2) ? 0 : random.between(0, extent);
     const int64_t size = random.between(1, rank == 1   ? 100

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "kernels/dense/channelwise.h"
+#include "kernels/dense/strip.h"
 
 namespace lamina::kernels {
 
@@ -186,6 +187,7 @@ void Convolution::run_phase(const Operands& operands, BoxSpan box, std::byte* sc
       sliding.first = begin * stride - operands.pads[axis];
       sliding.stride = stride;
       sliding.dilation = dilation;
+      sliding.uniform = has_zones(filter_shape, axis);
     }
     add_axis(2 + axis, form_.transposed ? stride : 1, sliding.first, sliding.stride);
     product.sliding.push_back(sliding);
@@ -200,13 +202,37 @@ void Convolution::run_phase(const Operands& operands, BoxSpan box, std::byte* sc
   multiply(product, scratch);
 }
 
+bool Convolution::has_zones(DimSpan filter_shape, size_t axis) const {
+  return form_.dilations[axis] >= kTileRows * form_.strides[axis] && !is_depthwise(filter_shape) &&
+         !has_few_outputs(filter_shape);
+}
+
+void Convolution::run_zones(const Operands& operands, Box& box, size_t axis, std::byte* scratch) const {
+  while (axis < form_.strides.size() && !has_zones(operands.filter.shape, axis)) ++axis;
+  if (axis == form_.strides.size()) return run_phase(operands, box, scratch);
+  Interval& zone = box[2 + axis];
+  const Interval range = zone;
+  for (; zone.begin < range.end; zone.begin = zone.end) {
+    zone.end = range.end;
+    for (int64_t tap = 0; tap < operands.filter.shape[2 + axis]; ++tap) {
+      for (const int64_t border : {int64_t{0}, operands.x.shape[2 + axis]}) {
+        const int64_t crossing =
+            ceil_div(border + operands.pads[axis] - tap * form_.dilations[axis], form_.strides[axis]);
+        if (crossing > zone.begin) zone.end = std::min(zone.end, crossing);
+      }
+    }
+    run_zones(operands, box, axis + 1, scratch);
+  }
+  zone = range;
+}
+
 void Convolution::run(const Operands& operands, BoxSpan box, std::byte* scratch) const {
   for (const View* image : {&operands.x, &operands.y, &operands.residual}) {
     LAMINA_ASSERT(!*image || image->shape[1] <= 1 || image->strides[1] == 1 ||
                   checked_product(image->shape) == 0);
   }
-  if (!form_.transposed) return run_phase(operands, box, scratch);
   Box shifted(box);
+  if (!form_.transposed) return run_zones(operands, shifted, 0, scratch);
   for (size_t axis = box.size(); axis > 2;) {
     run_phase(operands, shifted, scratch);
     for (axis = box.size(); axis > 2; --axis) {

@@ -72,6 +72,10 @@ class Convolution {
   Phases numbered_phases(DimSpan filter_shape, int64_t number) const;
   Weights weights(const View& filter, const Phases& phases) const;
   bool is_padded(const Operands& operands) const;
+  /// Widely dilated windows hold much padding. Along such an axis the output is cut into zones in which the
+  /// same taps are padding, and those taps are left out.
+  bool has_zones(DimSpan filter_shape, size_t axis) const;
+  void run_zones(const Operands& operands, Box& box, size_t axis, std::byte* scratch) const;
   /// Computes the outputs of `box` that are a whole number of phases away from its corner.
   void run_phase(const Operands& operands, BoxSpan box, std::byte* scratch) const;
 

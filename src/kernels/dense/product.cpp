@@ -5,6 +5,7 @@
 #include "kernels/dense/product.h"
 
 #include <cstring>
+#include <utility>
 
 #include "base/memory.h"
 #include "kernels/dense/row_tiles.h"
@@ -76,6 +77,7 @@ class Multiplication {
         block_columns_(
             std::max<int64_t>(1, kBlockWeights / kTileColumns / std::max<int64_t>(block_depth_, 1)) *
             kTileColumns) {
+    for (const Sliding& sliding : product.sliding) leaves_out_ |= sliding.uniform;
     find_tap_offsets();
     prepare_epilogue();
     // A shallow tile ends before its own results arrive.
@@ -137,6 +139,17 @@ class Multiplication {
     strip_.high = bounds.high;
   }
 
+  bool is_left_out(int64_t tap) const {
+    for (size_t axis = product_.sliding.size(); axis-- > 0;) {
+      const Sliding& sliding = product_.sliding[axis];
+      const int64_t count = product_.weights.tap_axes[axis].count;
+      const int64_t at = sliding.first + tap % count * sliding.dilation;
+      if (sliding.uniform && (at < 0 || at >= sliding.size)) return true;
+      tap /= count;
+    }
+    return false;
+  }
+
   /// Inside the input, taps that follow each other in memory become one run. That is what makes a
   /// convolution over few channels fast.
   void find_runs(Interval depth) {
@@ -146,11 +159,16 @@ class Multiplication {
     Run* const border = array<Run>(layout_.border_runs);
     size_t inside_count = 0;
     size_t border_count = 0;
+    int64_t skipped = 0;
     int64_t channel = depth.begin % size_.channels;
     for (int64_t tap = depth.begin / size_.channels, index = depth.begin; index < depth.end; ++tap) {
       const int64_t length = std::min(size_.channels - channel, depth.end - index);
       const int64_t offset = tap_offsets_[tap] + channel * product_.channel_stride;
-      border[border_count++] = {tap * kTileRows, channel, length};
+      if (leaves_out_ && is_left_out(tap)) {
+        skipped += length;
+      } else {
+        border[border_count++] = {tap * kTileRows, channel, length, std::exchange(skipped, 0)};
+      }
       if (inside_count > 0 &&
           inside[inside_count - 1].offset + inside[inside_count - 1].length * inside_step_ == offset) {
         inside[inside_count - 1].length += length;
@@ -269,6 +287,7 @@ class Multiplication {
 
   std::span<const int64_t> tap_offsets_;
   int64_t inside_step_ = 1;
+  bool leaves_out_ = false;
 
   RowTile tiles_[kBlockTiles];
   int64_t tile_count_ = 0;

@@ -48,7 +48,8 @@ struct Sliding {
   int64_t stride;
   int64_t dilation;
   int64_t size;
-  int64_t a_stride;  ///< Floats from one index to the next.
+  int64_t a_stride;      ///< Floats from one index to the next.
+  bool uniform = false;  ///< The same taps are padding in every row, and are left out of the sums.
 };
 
 /// A matrix product whose rows are gathered: from the batches of a MatMul, or from the windows of a

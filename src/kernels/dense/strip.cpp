@@ -29,8 +29,7 @@ class Tile {
   /// Computes the tiles from `column` to `end`. If `keep` is set, the sums go there unfinished.
   static HWY_NOINLINE void run(const Strip& strip, int64_t column, int64_t end, float* keep) {
     for (; column < end; column += kWidth) {
-      Tile tile;
-      tile.begin(strip, column);
+      Tile tile(strip, column);
       if (keep == nullptr) prefetch_results(strip, strip.c_offset + column);
       tile.accumulate(strip, column);
       if (keep == nullptr) {
@@ -65,7 +64,8 @@ class Tile {
     if (strip.residual != nullptr) fetch(strip.residual, at);
   }
 
-  HWY_INLINE void begin(const Strip& strip, int64_t column) {
+  /// An implicit constructor would not be compiled for the target, which NEON's vectors need.
+  HWY_INLINE Tile(const Strip& strip, int64_t column) {
     if (strip.resumes) {
       each([&](Floats& sum, int r, int64_t j) { sum = load(strip.sums + r * kTileColumns + column + j); });
     } else {
@@ -91,6 +91,7 @@ class Tile {
     const int64_t b_step = strip.b_step;
     const int64_t prefetch_step = strip.prefetch_step;
     for (const Run& run : strip.runs) {
+      b += run.skipped * b_step;
       const float* a[Rows];
       LAMINA_UNROLLED(r, Rows) a[r] = strip.a[run.table + r];
       int64_t at = run.offset + strip.a_offset;

@@ -19,6 +19,7 @@ struct Run {
   int64_t table;   ///< Where the rows' pointers start in `Strip::a`.
   int64_t offset;  ///< From each of those pointers to the first element.
   int64_t length;
+  int64_t skipped = 0;  ///< Indices of the depth that are left out before this run.
 };
 
 /// The micro-kernel's job: a few rows of A times a block of B.
