@@ -75,6 +75,10 @@ struct ConvolutionCase {
     form.groups = depthwise ? random.between(2, 70) : random.among({1, 1, 2, 3});
     inputs = depthwise ? 1 : random.among({1, 2, 3, 8, 19, rank == 3 ? 5 : 70});
     outputs = depthwise ? 1 : random.among({1, 3, 4, 12, 16, 21, inputs > 8 ? 5 : 70});
+    if (depthwise && random.one_in(3)) {
+      form.groups = form.groups / 4 + 2;
+      inputs = outputs = 4;
+    }
     x = {random.between(1, 2), form.groups * inputs};
     y = {x[0], form.groups * outputs};
     filter = form.transposed ? Dims{x[1], outputs} : Dims{y[1], inputs};

@@ -10,17 +10,20 @@ namespace {
 
 struct ScratchLayout : ScratchArrays {
   explicit ScratchLayout(const ChannelwiseSize& size) {
-    const bool depthwise = size.summed_channels == 0;
-    const int64_t channels = round_up(depthwise ? size.outputs : size.summed_channels, kPanel);
+    const bool keeps_lanes = size.summed_channels == 0;
+    const int64_t channels =
+        round_up(keeps_lanes ? size.outputs + 2 * (size.mixed_channels - 1) : size.summed_channels, kPanel);
     const int64_t pointers = checked_mul(size.taps, kTilePixels);
     runs = add<int64_t>(size.taps);
     single_taps = add<int64_t>(size.taps);
     sources = add<const float*>(size.taps);
     inputs = add<const float*>(pointers);
     // The outputs may reach into as many groups as there are of them.
-    zeros = add<float>(checked_mul(channels, depthwise ? 1 : size.outputs));
+    zeros = add<float>(checked_mul(channels, keeps_lanes ? 1 : size.outputs));
     panels = add<float>(
-        size.packed ? 0 : checked_product(Dims{channels, size.taps, depthwise ? 1 : size.outputs}));
+        size.packed
+            ? 0
+            : checked_product(Dims{channels, size.taps, keeps_lanes ? size.mixed_channels : size.outputs}));
   }
 
   int64_t runs, single_taps, sources, inputs, zeros, panels;
@@ -40,18 +43,20 @@ class Channelwise {
                                                                : 0),
         layout_({.taps = taps_,
                  .outputs = product.columns.size(),
-                 .summed_channels = is_depthwise() ? 0 : product.weights.columns,
+                 .summed_channels = keeps_lanes() ? 0 : product.weights.columns,
+                 .mixed_channels = product.weights.channels,
                  .packed = product.packed != nullptr}),
         scratch_(scratch) {
     tile_.shape = pixel_tile_shape(ceil_div(line_.count, spacing_), line_taps_, slide_);
-    if (!is_depthwise()) tile_.shape.pixels = kTilePixels;
+    if (!keeps_lanes() || mixes()) tile_.shape.pixels = kTilePixels;
+    if (mixes()) tile_.shape.run_taps = 3;
     line_runs_ = slide_ == 1 || slide_ == 2 ? line_taps_ / tile_.shape.run_taps : 0;
     tile_.inputs = array<const float*>(layout_.inputs);
-    tile_.panel_step = taps_ * kPanel;
+    tile_.panel_step = product.weights.depth() * kPanel;
     tile_.epilogue = &product.epilogue;
     tile_.c_step = spacing_ * line_.c_step;
     tile_.residual_step = spacing_ * line_.residual_step;
-    is_depthwise() ? prepare_depthwise() : prepare_sums();
+    keeps_lanes() ? prepare_lanes() : prepare_sums();
   }
 
   void run() { visit(0, product_.a + first_channel_, product_.c, product_.residual); }
@@ -62,16 +67,20 @@ class Channelwise {
     return reinterpret_cast<T*>(scratch_ + place);
   }
 
-  bool is_depthwise() const { return group_outputs_ == 0; }
+  /// Each lane becomes an output, in place of all being added up.
+  bool keeps_lanes() const { return group_outputs_ == 0; }
+  bool mixes() const { return product_.weights.channels == kQuad; }
 
-  void prepare_depthwise() {
+  void prepare_lanes() {
     const Interval columns = product_.columns;
-    first_channel_ = columns.begin;
-    std::fill_n(array<float>(layout_.zeros), columns.size(), 0.0F);
+    const int64_t group = product_.weights.channels;
+    first_channel_ = columns.begin / group * group;
+    std::fill_n(array<float>(layout_.zeros), round_up(columns.end, group) - first_channel_, 0.0F);
     if (product_.packed != nullptr) {
       tile_.weights = product_.packed;
     } else {
-      pack_block(product_.weights, 0, {0, taps_}, columns, array<float>(layout_.panels), tile_.panel_step);
+      pack_block(product_.weights, 0, {0, taps_ * group}, columns, array<float>(layout_.panels),
+                 tile_.panel_step);
       tile_.weights = array<float>(layout_.panels);
       tile_.column = columns.begin;
     }
@@ -191,9 +200,9 @@ class Channelwise {
   }
 
   void run_tile(int64_t offset) {
-    if (is_depthwise()) {
-      tile_.input_offset = offset - tile_.channels.begin;
-      return filter_channels(tile_);
+    if (keeps_lanes()) {
+      tile_.input_offset = offset + tile_.column - first_channel_;
+      return mixes() ? mix_channels(tile_) : filter_channels(tile_);
     }
     tile_.weights = first_weights_;
     for (tile_.column = product_.columns.begin; tile_.column < product_.columns.end; ++tile_.column) {
@@ -234,7 +243,7 @@ int64_t scratch_bytes(const ChannelwiseSize& size) { return ScratchLayout(size).
 double estimate_cycles(const ChannelwiseSize& size) {
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const auto vectors = [&](int64_t channels) { return real(ceil_div(channels, strip_lanes())); };
-  const double products = 4.5 * real(size.taps);
+  const double products = 4.5 * real(size.taps * size.mixed_channels);
   const double tile = size.summed_channels == 0
                           ? vectors(size.outputs) * (products + 15)
                           : real(size.outputs) * (vectors(size.summed_channels) * products + 50);

@@ -6,9 +6,10 @@ namespace lamina::kernels {
 
 /// Convolutions with too few outputs in a group to fill a vector. Their vectors run along the input channels.
 ///
-/// `product.weights` has one channel, and a column for each input channel. With `group_outputs` of 0 the
-/// convolution is depthwise: output j takes channel j alone, and there is one group of weights. Otherwise
-/// each output has a group of weights to itself, and sums the channels of the convolution's group.
+/// `product.weights` has a column for each input channel. With `group_outputs` of 0 there is one group of
+/// weights, and as many outputs as inputs: with one channel in the weights, output j takes input j alone, and
+/// with kQuad, its group of that many. Otherwise the weights have one channel and a group for each output,
+/// which sums the inputs of the convolution's group.
 void convolve_channelwise(const Product& product, int64_t group_outputs, std::byte* scratch);
 
 /// The sizes of such a convolution, for planning.
@@ -17,7 +18,8 @@ struct ChannelwiseSize {
   int64_t pixels = 0;  ///< Of one line.
   int64_t taps = 1;
   int64_t outputs = 0;
-  int64_t summed_channels = 0;  ///< For each output; 0 if depthwise.
+  int64_t summed_channels = 0;  ///< For each output; 0 if `group_outputs` is.
+  int64_t mixed_channels = 1;   ///< The channels of the weights.
   bool packed = false;
 };
 

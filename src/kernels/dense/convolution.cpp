@@ -1,9 +1,11 @@
 #include "kernels/dense/convolution.h"
 
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "kernels/dense/channelwise.h"
+#include "kernels/dense/pixel_tile.h"
 #include "kernels/dense/strip.h"
 
 namespace lamina::kernels {
@@ -18,6 +20,12 @@ int64_t Convolution::group_outputs(DimSpan filter_shape) const {
 
 int64_t Convolution::group_inputs(DimSpan filter_shape) const {
   return form_.transposed ? filter_shape[0] / form_.groups : filter_shape[1];
+}
+
+bool Convolution::stays_in_lanes(DimSpan filter_shape) const {
+  return is_depthwise(filter_shape) ||
+         (!form_.transposed && form_.groups > 1 && group_inputs(filter_shape) == kQuad &&
+          group_outputs(filter_shape) == kQuad);
 }
 
 bool Convolution::has_few_outputs(DimSpan filter_shape) const {
@@ -59,6 +67,8 @@ Weights Convolution::weights(const View& filter, const Phases& phases) const {
                   split * stride(0), stride(0),    stride(1)};
   if (is_depthwise(filter.shape)) {
     std::swap(weights.groups, weights.columns);
+  } else if (stays_in_lanes(filter.shape)) {
+    weights.columns *= std::exchange(weights.groups, 1);
   } else if (form_.transposed) {
     std::swap(weights.columns, weights.channels);
     std::swap(weights.column_stride, weights.channel_stride);
@@ -128,12 +138,13 @@ Convolution::Cost Convolution::cost(const Operands& operands, BoxSpan box) const
   }
   const int64_t inputs = group_inputs(filter_shape);
   const double flops = 2 * static_cast<double>(volume(box)) * mean_taps * static_cast<double>(inputs);
-  if (is_depthwise(filter_shape) || has_few_outputs(filter_shape)) {
+  if (stays_in_lanes(filter_shape) || has_few_outputs(filter_shape)) {
     const ChannelwiseSize size{.lines = rows / std::max<int64_t>(line, 1),
                                .pixels = line,
                                .taps = largest.taps(),
                                .outputs = box[1].size(),
-                               .summed_channels = is_depthwise(filter_shape) ? 0 : inputs,
+                               .summed_channels = stays_in_lanes(filter_shape) ? 0 : inputs,
+                               .mixed_channels = largest.channels,
                                .packed = uses_packed_};
     return {flops, phases * estimate_cycles(size), scratch_bytes(size)};
   }
@@ -196,14 +207,14 @@ void Convolution::run_phase(const Operands& operands, BoxSpan box, std::byte* sc
   product.weights = weights(operands.filter, phases);
   product.padded = product.weights.depth() > 0 && is_padded(operands);
   if (uses_packed_) product.packed = packed_[static_cast<size_t>(number)].data();
-  if (is_depthwise(filter_shape)) return convolve_channelwise(product, 0, scratch);
+  if (stays_in_lanes(filter_shape)) return convolve_channelwise(product, 0, scratch);
   if (has_few_outputs(filter_shape))
     return convolve_channelwise(product, group_outputs(filter_shape), scratch);
   multiply(product, scratch);
 }
 
 bool Convolution::has_zones(DimSpan filter_shape, size_t axis) const {
-  return form_.dilations[axis] >= kTileRows * form_.strides[axis] && !is_depthwise(filter_shape) &&
+  return form_.dilations[axis] >= kTileRows * form_.strides[axis] && !stays_in_lanes(filter_shape) &&
          !has_few_outputs(filter_shape);
 }
 

@@ -63,6 +63,8 @@ class Convolution {
 
   int64_t group_outputs(DimSpan filter_shape) const;
   int64_t group_inputs(DimSpan filter_shape) const;
+  /// Each output lies in the vector that holds its inputs: depthwise, or in groups of four.
+  bool stays_in_lanes(DimSpan filter_shape) const;
   bool has_few_outputs(DimSpan filter_shape) const;
   int64_t tap_period(size_t axis) const;
   /// How many phases have taps, along one axis and in all.

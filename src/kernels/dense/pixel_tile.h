@@ -9,6 +9,9 @@ namespace lamina::kernels {
 /// A tile has this many pixels, or one fewer.
 inline constexpr int kTilePixels = 8;
 
+/// The inputs, and the outputs, of each group in `mix_channels`: the floats in 128 bits.
+inline constexpr int kQuad = 4;
+
 /// The micro-kernel's job in a channelwise convolution: a few output pixels of one line.
 ///
 /// It follows a pointer to each input pixel, so borders, strides and dilations are all the same to it. Taps
@@ -27,7 +30,7 @@ struct PixelTile {
   Shape shape{};
   int pixels = 0;  ///< Those that are stored.
 
-  // The first tap of each run, and the taps outside runs, as indices into the depth of the weights.
+  // The first tap of each run, and the taps outside runs, numbered as in the weights.
   std::span<const int64_t> runs;
   std::span<const int64_t> single_taps;
   /// `shape.run_inputs()` pointers for each run, then `shape.pixels` for each single tap.
@@ -52,6 +55,9 @@ PixelTile::Shape pixel_tile_shape(int64_t pixels, int64_t taps, int64_t slide);
 
 /// Gives each channel an output of its own.
 void filter_channels(const PixelTile& tile);
+/// Gives each channel an output that sums its group of kQuad. Each tap has kQuad rows of weights, and runs
+/// have three taps.
+void mix_channels(const PixelTile& tile);
 /// Adds all channels into one output.
 void sum_channels(const PixelTile& tile);
 

@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t kBlockTiles = 24;
 constexpr int64_t kBlockDepth = 512;
-constexpr int64_t kShallowDepth = 64;
+constexpr int64_t kShallowDepth = 128;
 /// The floats that a block of B aims at. It is never narrower than kTileColumns.
 constexpr int64_t kBlockWeights = 24 * 1024;
 /// The pointers that the tap tables of a block of rows may take, unless a single one needs more.
