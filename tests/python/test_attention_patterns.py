@@ -56,7 +56,8 @@ FUSED_ATTENTION = [
     attention("infinite", f"{SCORES}  z = Add(a, m)  {WEIGH}", m=hiding_first_row(-np.inf)),
     attention(
         "guarded",
-        """kt = Transpose<perm=[0,1,3,2]>(k)  q1 = Mul(q, c)  k1 = Mul(c, kt)  a = MatMul(q1, k1)  z = Add(a, m)
+        """kt = Transpose<perm=[0,1,3,2]>(k)  q1 = Mul(q, c)  k1 = Mul(c, kt)  a = MatMul(q1, k1)
+        z = Add(a, m)
         p = Softmax(z)  nan = IsNaN(p)  w = Where(nan, zero, p)  y = MatMul(w, v)""",
         c=0.6,
         zero=0.0,

@@ -11,6 +11,7 @@
 
 #include "kernels/math/vector_math-inl.h"
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `index` is a name to declare.
 #define LAMINA_EACH(index, count) _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
 
 HWY_BEFORE_NAMESPACE();
