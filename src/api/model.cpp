@@ -129,6 +129,7 @@ CacheInfo Model::cache_info() const { return impl_->engine.cache.info(); }
 
 void Model::trim() const {
   impl_->engine.arenas.trim();
+  impl_->engine.output_blocks->trim();
   impl_->engine.cache.clear();
 }
 

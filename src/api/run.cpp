@@ -131,9 +131,10 @@ std::vector<NamedTensor> run_planned(runtime::Engine& engine, const PreparedCall
     if (!output.tensor) continue;
     if (targets[index] != nullptr)
       runtime::check_target(output.name, *targets[index], output.tensor.dtype(), output.tensor.shape());
-    results.push_back({output.name, targets[index] != nullptr
-                                        ? *targets[index]
-                                        : Tensor(output.tensor.dtype(), output.tensor.shape())});
+    results.push_back(
+        {output.name, targets[index] != nullptr
+                          ? *targets[index]
+                          : engine.output_blocks->make(output.tensor.dtype(), output.tensor.shape())});
     addresses[index] = results.back().tensor.data();
   }
   const runtime::Arenas::Lease arena(engine.arenas, call.arena_bytes(), engine.budget.value_or(INT64_MAX));

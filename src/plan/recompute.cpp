@@ -101,7 +101,7 @@ class Recomputer {
     for (const TensorId output : task.outputs) {
       if (output != kNone) flow_.tensors[output].producer = static_cast<TaskId>(flow_.tasks.size());
     }
-    flow_.tasks.push_back(std::move(task));
+    flow_.tasks.push_back(task);
     return flow_.tasks.back().outputs[0];
   }
 

@@ -155,7 +155,8 @@ class Executable::Frame {
       bases.push_back(registers_[port.where].tensor.data<std::byte>());
     for (size_t port = 0; port < segment.outputs.size(); ++port) {
       Tensor& tensor = registers_[segment.outputs[port].where].tensor;
-      tensor = Tensor(segment.values[segment.outputs[port].value].dtype, prepared.output_shapes[port]);
+      tensor = engine_.output_blocks->make(segment.values[segment.outputs[port].value].dtype,
+                                           prepared.output_shapes[port]);
       bases.push_back(tensor.data<std::byte>());
     }
     const auto report = [&](double done) {
