@@ -44,6 +44,7 @@ class Rewriter final : public ops::Builder {
   ValueId operand(const Node& node, size_t index) const;
   /// The place of the value's producer in the order of running, or -1.
   int position(ValueId value) const { return value < std::ssize(producers_) ? producers_[value] : -1; }
+  int next_position() const { return static_cast<int>(draft_.graph.nodes.size()); }
   /// Gives the nodes that are added from here on another label than the current node's.
   void set_label(std::string label) { current_->label = std::move(label); }
   /// Adds a node without inferring it: the operator is ready, and the one output has this type.

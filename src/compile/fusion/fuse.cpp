@@ -22,6 +22,7 @@ void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes) {
   pass({merge_views});
 
   pass({fuse_epilogue});
+  pass({fuse_chain});
   drop_dead_nodes();
 }
 

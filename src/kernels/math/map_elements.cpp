@@ -9,9 +9,11 @@
 namespace lamina::kernels {
 namespace {
 
-// The output comes first, so that rows follow its storage.
-constexpr size_t kOperands = 1 + kMaxRowInputs;
-using Walk = Rows<kOperands>;
+/// A kernel is a RowKernel or a Chain.
+template <class Kernel>
+constexpr size_t kInputs = std::tuple_size_v<decltype(Kernel::inputs)>;
+template <class Kernel>
+using RowFor = std::conditional_t<std::is_same_v<Kernel, Chain>, Chain::Rows, Row>;
 
 constexpr int64_t kBufferBytes = 8192;
 /// Shorter rows are joined if that costs no more than filling a buffer once.
@@ -72,9 +74,14 @@ struct Operand {
 };
 
 /// Covers the two innermost axes of a walk with tiles that fit the buffers.
+template <class Kernel>
 class Planes {
  public:
-  Planes(const RowKernel& kernel, std::span<const View> inputs, const View& output, const Walk& walk)
+  // The output comes first, so that rows follow its storage.
+  static constexpr size_t kOperands = 1 + kInputs<Kernel>;
+  using Walk = Rows<kOperands>;
+
+  Planes(const Kernel& kernel, std::span<const View> inputs, const View& output, const Walk& walk)
       : kernel_(kernel), count_(1 + inputs.size()), length_(walk.length()) {
     const bool has_rows = walk.axes().size() > 1;
     rows_ = has_rows ? walk.axes()[1].size : 1;
@@ -113,7 +120,7 @@ class Planes {
     height_ = capacity / width_;
   }
 
-  void run(const Walk::Offsets& start) {
+  void run(const typename Walk::Offsets& start) {
     for (int64_t y = 0; y < rows_; y += height_) {
       for (int64_t x = 0; x < length_; x += width_) {
         run_tile(start, x, y, std::min(width_, length_ - x), std::min(height_, rows_ - y));
@@ -122,7 +129,7 @@ class Planes {
   }
 
  private:
-  void run_tile(const Walk::Offsets& start, int64_t x, int64_t y, int64_t width, int64_t height) {
+  void run_tile(const typename Walk::Offsets& start, int64_t x, int64_t y, int64_t width, int64_t height) {
     std::array<std::byte*, kOperands> at{};
     std::array<int64_t, kOperands> row_bytes{};
     for (size_t i = 0; i < count_; ++i) {
@@ -139,13 +146,15 @@ class Planes {
       row_bytes[i] = width * operand.kernel_size;
     }
     for (int64_t rows = joined_ ? 1 : height; rows > 0; --rows) {
-      kernel_({{at[1], at[2], at[3]}, uniform_, at[0], joined_ ? width * height : width});
+      RowFor<Kernel> row{{}, uniform_, at[0], joined_ ? width * height : width};
+      std::copy(at.begin() + 1, at.end(), row.inputs.begin());
+      kernel_(row);
       for (size_t i = 0; i < kOperands; ++i) at[i] += row_bytes[i];
     }
     if (operands_[0].convert != nullptr) operands_[0].transfer(stored_output, width, height, false);
   }
 
-  const RowKernel& kernel_;
+  const Kernel& kernel_;
   size_t count_;
   int64_t length_;
   int64_t rows_;
@@ -157,7 +166,8 @@ class Planes {
 };
 
 /// Makes the axis along which a transposed input is contiguous the second, so that tiles use its cache lines.
-void face_transposed_input(Walk& walk) {
+template <size_t kOperands>
+void face_transposed_input(Rows<kOperands>& walk) {
   for (size_t i = 1; i < kOperands; ++i) {
     if (std::abs(walk.steps()[i]) <= 1) continue;
     for (size_t axis = 1; axis < walk.axes().size(); ++axis) {
@@ -178,8 +188,9 @@ std::byte* start_of_run(const View& view, DType dtype, DimSpan shape, BoxSpan bo
 }
 
 /// The commonest case needs no walk, which would cost a small tensor more than its arithmetic.
-bool map_one_run(const RowKernel& kernel, std::span<const View> inputs, const View& output, BoxSpan box) {
-  Row row{.output = start_of_run(output, kernel.output, output.shape, box)};
+template <class Kernel>
+bool map_one_run(const Kernel& kernel, std::span<const View> inputs, const View& output, BoxSpan box) {
+  RowFor<Kernel> row{.output = start_of_run(output, kernel.output, output.shape, box)};
   if (row.output == nullptr) return false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const bool is_scalar =
@@ -194,19 +205,30 @@ bool map_one_run(const RowKernel& kernel, std::span<const View> inputs, const Vi
   return true;
 }
 
+template <class Kernel>
+void map_box(const Kernel& kernel, std::span<const View> inputs, const View& output, BoxSpan box) {
+  LAMINA_ASSERT(inputs.size() <= kInputs<Kernel>);
+  if (is_empty(box) || map_one_run(kernel, inputs, output, box)) return;
+  std::array<Dims, kInputs<Kernel>> broadcast;
+  std::array<DimSpan, Planes<Kernel>::kOperands> strides{output.strides};
+  for (size_t i = 0; i < broadcast.size(); ++i) {
+    broadcast[i] = broadcast_strides(i < inputs.size() ? inputs[i] : View{}, output.rank());
+    strides[1 + i] = broadcast[i];
+  }
+  typename Planes<Kernel>::Walk walk(box, strides);
+  face_transposed_input(walk);
+  Planes<Kernel> planes(kernel, inputs, output, walk);
+  walk.for_each([&](const auto& start) { planes.run(start); }, 2);
+}
+
 }  // namespace
 
 void map_elements(const RowKernel& kernel, std::span<const View> inputs, const View& output, BoxSpan box) {
-  LAMINA_ASSERT(inputs.size() <= kMaxRowInputs);
-  if (is_empty(box) || map_one_run(kernel, inputs, output, box)) return;
-  std::array<Dims, kMaxRowInputs> strides;
-  for (size_t i = 0; i < kMaxRowInputs; ++i) {
-    strides[i] = broadcast_strides(i < inputs.size() ? inputs[i] : View{}, output.rank());
-  }
-  Walk walk(box, {output.strides, strides[0], strides[1], strides[2]});
-  face_transposed_input(walk);
-  Planes planes(kernel, inputs, output, walk);
-  walk.for_each([&](const Walk::Offsets& start) { planes.run(start); }, 2);
+  map_box(kernel, inputs, output, box);
+}
+
+void map_elements(const Chain& chain, std::span<const View> inputs, const View& output, BoxSpan box) {
+  map_box(chain, inputs, output, box);
 }
 
 }  // namespace lamina::kernels

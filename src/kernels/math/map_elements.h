@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 
+#include "kernels/math/chain.h"
 #include "kernels/math/row_kernel.h"
 #include "kernels/view.h"
 
@@ -11,6 +12,7 @@ namespace lamina::kernels {
 /// dtypes; those that do not suit the kernel pass through small buffers. The output may share storage with an
 /// input of the same strides and element size.
 void map_elements(const RowKernel& kernel, std::span<const View> inputs, const View& output, BoxSpan box);
+void map_elements(const Chain& chain, std::span<const View> inputs, const View& output, BoxSpan box);
 
 inline void map_elements(const RowKernel& kernel, std::initializer_list<View> inputs, const View& output,
                          BoxSpan box) {
