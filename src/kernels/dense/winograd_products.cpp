@@ -10,10 +10,6 @@
 
 #include "kernels/math/vector_math-inl.h"
 
-// Accumulators stay in registers only if every loop over them is unrolled.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `index` is a name to declare.
-#define LAMINA_EACH(index, count) _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
-
 HWY_BEFORE_NAMESPACE();
 namespace lamina::kernels::HWY_NAMESPACE {
 namespace {
@@ -54,18 +50,18 @@ HWY_NOINLINE void advance(Sweep& sweep) {
   const float* line = sweep.windows;
   const float* filter = sweep.filter;
   Floats sums[Rows][Vectors];
-  LAMINA_EACH(r, Rows) LAMINA_EACH(v, Vectors) sums[r][v] = splat(0);
+  LAMINA_UNROLLED(r, Rows) LAMINA_UNROLLED(v, Vectors) sums[r][v] = splat(0);
   for (int64_t left = sweep.depth; left > 0; left -= kPanel, line += sweep.line_step) {
     const float* const end = line + std::min(left, kPanel);
     for (const float* at = line; at < end; at += kDepthStep) {
-      LAMINA_EACH(k, kDepthStep) {
+      LAMINA_UNROLLED(k, kDepthStep) {
         Floats weights[Vectors];
-        LAMINA_EACH(v, Vectors) weights[v] = load(filter + offset_of_vector(v, panel_step));
-        LAMINA_EACH(r, Rows) {
+        LAMINA_UNROLLED(v, Vectors) weights[v] = load(filter + offset_of_vector(v, panel_step));
+        LAMINA_UNROLLED(r, Rows) {
           const Floats x = splat(at[r * kPanel + k]);
-          LAMINA_EACH(v, Vectors) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+          LAMINA_UNROLLED(v, Vectors) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
         }
-        LAMINA_EACH(p, kPanels) __builtin_prefetch(ahead + p * panel_step * int64_t{sizeof(float)}, 0, 2);
+        LAMINA_UNROLLED(p, kPanels) __builtin_prefetch(ahead + p * panel_step * int64_t{sizeof(float)}, 0, 2);
         ahead += ahead_bytes;
         filter += kPanel;
       }
@@ -74,8 +70,8 @@ HWY_NOINLINE void advance(Sweep& sweep) {
   float* to = sweep.sums;
   const int64_t patch_step = sweep.sums_patch_step;
   const int64_t sums_panel_step = sweep.sums_panel_step;
-  LAMINA_EACH(r, Rows) {
-    LAMINA_EACH(v, Vectors) store(sums[r][v], to + offset_of_vector(v, sums_panel_step));
+  LAMINA_UNROLLED(r, Rows) {
+    LAMINA_UNROLLED(v, Vectors) store(sums[r][v], to + offset_of_vector(v, sums_panel_step));
     to += patch_step;
   }
   sweep.sums = to;

@@ -9,10 +9,6 @@
 
 #include "kernels/math/vector_math-inl.h"
 
-// Small arrays stay in registers only if every loop over them is unrolled.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `index` is a name to declare.
-#define LAMINA_EACH(index, count) _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
-
 HWY_BEFORE_NAMESPACE();
 namespace lamina::kernels::HWY_NAMESPACE {
 namespace {
@@ -112,15 +108,15 @@ void filter_to_points(const float* taps, float* points, int64_t point_step) {
   for (int64_t at = 0; at < kDepthStep * kPanel; at += kFloatLanes) {
     const float* const first = taps + at / kPanel * 9 * kPanel + at % kPanel;
     Floats half[3][kSpan];
-    LAMINA_EACH(x, 3) {
+    LAMINA_UNROLLED(x, 3) {
       Rule<Side>::filter(
           {load(first + x * kPanel), load(first + (3 + x) * kPanel), load(first + (6 + x) * kPanel)},
           half[x]);
     }
-    LAMINA_EACH(y, kSpan) {
+    LAMINA_UNROLLED(y, kSpan) {
       Floats row[kSpan];
       Rule<Side>::filter({half[0][y], half[1][y], half[2][y]}, row);
-      LAMINA_EACH(x, kSpan) store(row[x], staged[y * kSpan + x] + at);
+      LAMINA_UNROLLED(x, kSpan) store(row[x], staged[y * kSpan + x] + at);
     }
   }
   for (int point = 0; point < kSpan * kSpan; ++point) {
@@ -138,23 +134,23 @@ HWY_INLINE void line_to_points(const Window& window, int64_t channel, float* to)
   Floats half[kSpan][kVectors][kSpan];
   for (int x = 0; x < kSpan; ++x) {
     const float* pixels[kSpan];
-    LAMINA_EACH(y, kSpan) pixels[y] = window.pixels[y * kSpan + x] + channel;
-    if (x >= 2) LAMINA_EACH(y, kSpan) __builtin_prefetch(pixels[y] + next);
-    LAMINA_EACH(v, kVectors) {
+    LAMINA_UNROLLED(y, kSpan) pixels[y] = window.pixels[y * kSpan + x] + channel;
+    if (x >= 2) LAMINA_UNROLLED(y, kSpan) __builtin_prefetch(pixels[y] + next);
+    LAMINA_UNROLLED(v, kVectors) {
       const int64_t at = v * kFloatLanes;
       const int64_t count = std::clamp<int64_t>(window.channels - channel - at, 0, kFloatLanes);
       Floats column[kSpan];
-      LAMINA_EACH(y, kSpan) column[y] = Whole ? load(pixels[y] + at) : load_first(pixels[y] + at, count);
+      LAMINA_UNROLLED(y, kSpan) column[y] = Whole ? load(pixels[y] + at) : load_first(pixels[y] + at, count);
       Rule<Side>::input(column, half[x][v]);
     }
   }
   for (int y = 0; y < kSpan; ++y, to += kSpan * point_step) {
-    LAMINA_EACH(v, kVectors) {
+    LAMINA_UNROLLED(v, kVectors) {
       Floats row[kSpan];
       Floats points[kSpan];
-      LAMINA_EACH(x, kSpan) row[x] = half[x][v][y];
+      LAMINA_UNROLLED(x, kSpan) row[x] = half[x][v][y];
       Rule<Side>::input(row, points);
-      LAMINA_EACH(x, kSpan) store(points[x], to + x * point_step + v * kFloatLanes);
+      LAMINA_UNROLLED(x, kSpan) store(points[x], to + x * point_step + v * kFloatLanes);
     }
   }
 }
@@ -215,9 +211,9 @@ HWY_INLINE void points_to_pixels(const Patch& patch, const Finish& finish, const
   const bool is_vector = Whole || count == kFloatLanes;
   const int columns = Whole ? Side : patch.columns;
   Floats half[kSpan][Side];
-  LAMINA_EACH(x, kSpan) {
+  LAMINA_UNROLLED(x, kSpan) {
     Floats column[kSpan];
-    LAMINA_EACH(y, kSpan) column[y] = load(sums + (y * kSpan + x) * kPanel);
+    LAMINA_UNROLLED(y, kSpan) column[y] = load(sums + (y * kSpan + x) * kPanel);
     Rule<Side>::output(column, half[x]);
   }
   const auto read = [&](const float* from) {
@@ -227,27 +223,27 @@ HWY_INLINE void points_to_pixels(const Patch& patch, const Finish& finish, const
   for (int y = 0; y < patch.rows; ++y) {
     Floats row[kSpan];
     Floats pixels[Side];
-    LAMINA_EACH(x, kSpan) row[x] = half[x][y];
+    LAMINA_UNROLLED(x, kSpan) row[x] = half[x][y];
     Rule<Side>::output(row, pixels);
-    LAMINA_EACH(x, Side) pixels[x] = add_scaled(finish.alpha, pixels[x], bias);
+    LAMINA_UNROLLED(x, Side) pixels[x] = add_scaled(finish.alpha, pixels[x], bias);
     if (patch.residual.corner != nullptr) {
-      LAMINA_EACH(x, Side) {
+      LAMINA_UNROLLED(x, Side) {
         if (x >= columns) continue;
         __builtin_prefetch(patch.residual.at(y, x + Side) + channel);
         pixels[x] = hn::Add(pixels[x], read(patch.residual.at(y, x)));
       }
     }
     if (finish.clamps)
-      LAMINA_EACH(x, Side) pixels[x] = clamped(pixels[x], splat(finish.low), splat(finish.high));
+      LAMINA_UNROLLED(x, Side) pixels[x] = clamped(pixels[x], splat(finish.low), splat(finish.high));
     if (finish.slope != nullptr) {
       const Floats slope = finish.slope_step == 0 ? splat(*finish.slope) : read(finish.slope);
-      LAMINA_EACH(x, Side) {
+      LAMINA_UNROLLED(x, Side) {
         pixels[x] = hn::IfThenElse(hn::Lt(pixels[x], splat(0)), hn::Mul(pixels[x], slope), pixels[x]);
       }
     }
     float* const to = patch.y.at(y, 0) + channel;
     const int64_t step = patch.y.column_step;
-    LAMINA_EACH(x, Side) {
+    LAMINA_UNROLLED(x, Side) {
       if (x >= columns) continue;
       __builtin_prefetch(to + (x + Side) * step);
       is_vector ? store(pixels[x], to + x * step) : store_first(pixels[x], to + x * step, count);
