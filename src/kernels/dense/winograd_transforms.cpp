@@ -196,13 +196,6 @@ struct Finish {
   bool has_rest = false;
 };
 
-/// Keeps a NaN, which Highway's Min and Max do only on x86, and only in the second operand.
-HWY_INLINE Floats clamped(Floats x, Floats low, Floats high) {
-  if constexpr (HWY_TARGET <= HWY_AVX2) return hn::Min(high, hn::Max(low, x));
-  const Floats raised = hn::IfThenElse(hn::Lt(x, low), low, x);
-  return hn::IfThenElse(hn::Gt(raised, high), high, raised);
-}
-
 /// Finishes `count` channels of a patch. With `Whole`, they fill a vector, and the patch has all its columns.
 template <int Side, bool Whole>
 HWY_INLINE void points_to_pixels(const Patch& patch, const Finish& finish, const float* sums, int64_t channel,
@@ -234,7 +227,7 @@ HWY_INLINE void points_to_pixels(const Patch& patch, const Finish& finish, const
       }
     }
     if (finish.clamps)
-      LAMINA_UNROLLED(x, Side) pixels[x] = clamped(pixels[x], splat(finish.low), splat(finish.high));
+      LAMINA_UNROLLED(x, Side) pixels[x] = clamp(pixels[x], splat(finish.low), splat(finish.high));
     if (finish.slope != nullptr) {
       const Floats slope = finish.slope_step == 0 ? splat(*finish.slope) : read(finish.slope);
       LAMINA_UNROLLED(x, Side) {
