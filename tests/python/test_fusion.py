@@ -310,3 +310,10 @@ def test_broadcasting_that_is_decided_at_run_time(shapes):
     results = lamina.load(model).run(feeds)
     for name, expected in reference(model, feeds).items():
         np.testing.assert_allclose(results[name], expected, rtol=1e-5, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(("second", "launches"), [("Add(t, g)", 2), ("Identity(t)", 2), ("Relu(t)", 3)])
+def test_products_of_one_factor_are_merged(second, launches):
+    body = f"{MATMUL}; q = Add(p, b); V = Transpose(W); t = MatMul(x, V); z = {second}; y = Max(q, z)"
+    remaining(body)
+    assert lamina.load(model_of(body, "y")[0]).plan({"n": 2, "s": 5})["launches"] == launches

@@ -22,6 +22,8 @@ void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes) {
   pass({merge_views});
 
   pass({fuse_epilogue});
+  drop_dead_nodes();
+  merge_sibling_products(rewriter);
   pass({fuse_chain});
   drop_dead_nodes();
 }

@@ -32,5 +32,7 @@ bool fuse_chain(Rewriter& graph);
 
 /// A whole pass: of the nodes that compute the same from the same inputs, it keeps the first.
 void merge_duplicates(Rewriter& rewriter);
+/// A whole pass: small products of one left factor, such as queries, keys and values, become views of one.
+void merge_sibling_products(Rewriter& rewriter);
 
 }  // namespace lamina::compile::fusion
