@@ -11,9 +11,6 @@
 
 #include "kernels/math/vector_math-inl.h"
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `index` is a name to declare.
-#define LAMINA_EACH(index, count) _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
-
 HWY_BEFORE_NAMESPACE();
 namespace lamina::kernels::HWY_NAMESPACE {
 namespace {
@@ -38,8 +35,8 @@ HWY_NOINLINE void multiply_tiles(const SmallProduct& product, int64_t column = 0
   const auto [a, a_step, panels, c, c_step, depth, columns, accumulates] = product;
   for (; column + Vectors * kFloatLanes <= columns; column += Vectors * kFloatLanes) {
     Floats sums[Rows][Vectors];
-    LAMINA_EACH(r, Rows) {
-      LAMINA_EACH(v, Vectors) {
+    LAMINA_UNROLLED(r, Rows) {
+      LAMINA_UNROLLED(v, Vectors) {
         sums[r][v] = accumulates ? load(c + r * c_step + column + v * kFloatLanes) : splat(0);
       }
     }
@@ -47,16 +44,16 @@ HWY_NOINLINE void multiply_tiles(const SmallProduct& product, int64_t column = 0
 #pragma GCC unroll 2
     for (int64_t i = 0; i < depth; ++i, b += panels.row_step) {
       Floats row[Vectors];
-      LAMINA_EACH(v, Vectors) {
+      LAMINA_UNROLLED(v, Vectors) {
         row[v] = load(b + v * kFloatLanes / kPanel * panels.panel_step + v * kFloatLanes % kPanel);
       }
-      LAMINA_EACH(r, Rows) {
+      LAMINA_UNROLLED(r, Rows) {
         const Floats factor = splat(a[r * a_step + i]);
-        LAMINA_EACH(v, Vectors) sums[r][v] = hn::MulAdd(factor, row[v], sums[r][v]);
+        LAMINA_UNROLLED(v, Vectors) sums[r][v] = hn::MulAdd(factor, row[v], sums[r][v]);
       }
     }
-    LAMINA_EACH(r, Rows) {
-      LAMINA_EACH(v, Vectors) store(sums[r][v], c + r * c_step + column + v * kFloatLanes);
+    LAMINA_UNROLLED(r, Rows) {
+      LAMINA_UNROLLED(v, Vectors) store(sums[r][v], c + r * c_step + column + v * kFloatLanes);
     }
   }
   if constexpr (Vectors > 1) {
@@ -84,17 +81,17 @@ template <int Keys>
 HWY_INLINE void dot_keys(const float* query, const float* keys, int64_t key_step, int64_t size,
                          float* scores) {
   Floats sums[Keys];
-  LAMINA_EACH(k, Keys) sums[k] = splat(0);
+  LAMINA_UNROLLED(k, Keys) sums[k] = splat(0);
   int64_t i = 0;
   for (; i + kFloatLanes <= size; i += kFloatLanes) {
-    LAMINA_EACH(k, Keys) sums[k] = hn::MulAdd(load(query + i), load(keys + k * key_step + i), sums[k]);
+    LAMINA_UNROLLED(k, Keys) sums[k] = hn::MulAdd(load(query + i), load(keys + k * key_step + i), sums[k]);
   }
   if (i < size) {
-    LAMINA_EACH(k, Keys) {
+    LAMINA_UNROLLED(k, Keys) {
       sums[k] = hn::MulAdd(load(query + i), load_first(keys + k * key_step + i, size - i), sums[k]);
     }
   }
-  LAMINA_EACH(k, Keys) scores[k] = sum_of(sums[k]);
+  LAMINA_UNROLLED(k, Keys) scores[k] = sum_of(sums[k]);
 }
 
 void compute_scores(const QueryRows& rows, Interval tile, const KeyBlock& block, int64_t keys) {
@@ -188,17 +185,17 @@ HWY_INLINE void exponentiate(float* scores, Floats shift, Floats& total) {
   Floats whole[Vectors];
   Floats power[Vectors];
   // At the bound n is -127, whose field gives exactly 0.
-  LAMINA_EACH(v, Vectors) rest[v] = at_least(hn::Sub(load(scores + v * kFloatLanes), shift), splat(-88));
-  LAMINA_EACH(v, Vectors) whole[v] = hn::MulAdd(rest[v], log2_e, shifter);
-  LAMINA_EACH(v, Vectors) rest[v] = hn::MulAdd(rest[v], log2_e, hn::Sub(shifter, whole[v]));
+  LAMINA_UNROLLED(v, Vectors) rest[v] = at_least(hn::Sub(load(scores + v * kFloatLanes), shift), splat(-88));
+  LAMINA_UNROLLED(v, Vectors) whole[v] = hn::MulAdd(rest[v], log2_e, shifter);
+  LAMINA_UNROLLED(v, Vectors) rest[v] = hn::MulAdd(rest[v], log2_e, hn::Sub(shifter, whole[v]));
   // A minimax fit of 2^r for |r| <= 1/2.
   constexpr float kCoefficients[] = {0.00132647352F, 0.00967151765F, 0.0555073395F,
                                      0.240222424F,   0.693147004F,   1.0F};
-  LAMINA_EACH(v, Vectors) power[v] = splat(kCoefficients[0]);
-  LAMINA_EACH(i, 5) {
-    LAMINA_EACH(v, Vectors) power[v] = hn::MulAdd(power[v], rest[v], splat(kCoefficients[i + 1]));
+  LAMINA_UNROLLED(v, Vectors) power[v] = splat(kCoefficients[0]);
+  LAMINA_UNROLLED(i, 5) {
+    LAMINA_UNROLLED(v, Vectors) power[v] = hn::MulAdd(power[v], rest[v], splat(kCoefficients[i + 1]));
   }
-  LAMINA_EACH(v, Vectors) {
+  LAMINA_UNROLLED(v, Vectors) {
     const auto field = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<FloatTag>(), whole[v]));
     const Floats weight = hn::Mul(power[v], hn::BitCast(FloatTag(), field));
     store(weight, scores + v * kFloatLanes);

@@ -4,7 +4,7 @@
 
 #include "kernels/dense/winograd.h"
 
-#include "base/memory.h"
+#include "kernels/dense/weight_memory.h"
 #include "kernels/dense/winograd_steps.h"
 
 namespace lamina::kernels {
@@ -264,7 +264,7 @@ std::optional<Form> Winograd::choose(const Convolution::Form& convolution, DimSp
 int64_t Winograd::packed_bytes() const { return filter_bytes(form_); }
 
 void Winograd::pack(const View& filter, ParallelFor parallel_for) {
-  packed_ = allocate(packed_bytes());
+  packed_ = allocate_weights(packed_bytes());
   const int64_t depth = depth_of(form_);
   parallel_for(ceil_div(form_.outputs, kPanel), [&](int64_t panel) {
     float* const points = reinterpret_cast<float*>(packed_.get()) + panel * panel_floats(form_);
