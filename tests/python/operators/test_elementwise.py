@@ -317,3 +317,16 @@ def test_extremes_pass_through_arithmetic():
     largest = document["symbols"]["size"]["max"] or 99
     valid = [n for n in range(1, largest + 1) if all(eval(rule, {"size": n}) for rule in document["rules"])]
     assert valid == [1, 2, 3, 4, 5]
+
+test_fused_chains = table(
+    [
+        Case(
+            "p = Mul(x, row)  q = Tanh(p)  r = Sub(q, column)  y = Max(r, p)",
+            x=f32("n", "h", "w"),
+            row=f32("w"),
+            column=f32("h", 1),
+            sizes=[{}, {"h": 70, "w": 3}, {"h": 2, "w": 1100}],
+        ),
+        Case("p = Abs(x)  q = Less(p, z)  y = Where(q, x, z)", x=f32("n", "w"), z=f32("n", "w")),
+    ]
+)

@@ -112,3 +112,25 @@ test_exported_group_norm = table(
         exported_group_norm(f32("n", 3, 4, "w"), 2),  # These groups do not hold whole channels.
     ]
 )
+
+
+def spelled_out_norm(axis, centred, gain):
+    """It is fused into one of Lamina's own norms."""
+    centre = "mean = ReduceMean(x, axes)  d = Sub(x, mean)" if centred else "d = Identity(x)"
+    return Case(
+        f"{centre}  square = Mul(d, d)  variance = ReduceMean(square, axes)  safe = Add(variance, epsilon)"
+        "  deviation = Sqrt(safe)  normal = Div(d, deviation)  y = Mul(normal, gain)",
+        x=f32("n", 20, "w", 20),
+        axes=[axis],
+        epsilon=0.01,
+        gain=const(gain),
+    )
+
+
+test_fused_norms = table(
+    [
+        spelled_out_norm(axis, centred, gain)
+        for axis, gain in [(-1, f32(20)), (1, f32(20, 1, 1))]
+        for centred in (True, False)
+    ]
+)
