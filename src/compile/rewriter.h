@@ -38,12 +38,16 @@ class Rewriter final : public ops::Builder {
 
   /// How many inputs of live nodes name the value. Being a graph's output counts, and so does giving a
   /// symbol.
-  int readers(ValueId value) const { return value != kNoValue && value < std::ssize(readers_) ? readers_[value] : 0; }
+  int readers(ValueId value) const {
+    return value != kNoValue && value < std::ssize(readers_) ? readers_[value] : 0;
+  }
   const NodeFacts& facts(const Node& node) const;
   /// An input, even one that inference consumed, such as a list of axes. Of those, only the type may be used.
   ValueId operand(const Node& node, size_t index) const;
   /// The place of the value's producer in the order of running, or -1.
-  int position(ValueId value) const { return value != kNoValue && value < std::ssize(producers_) ? producers_[value] : -1; }
+  int position(ValueId value) const {
+    return value != kNoValue && value < std::ssize(producers_) ? producers_[value] : -1;
+  }
   int next_position() const { return static_cast<int>(draft_.graph.nodes.size()); }
   /// Gives the nodes that are added from here on another label than the current node's.
   void set_label(std::string label) { current_->label = std::move(label); }

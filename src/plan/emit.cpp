@@ -59,12 +59,13 @@ class Emitter final : public Walker::Visitor {
     }
     const ops::Work work = work_of(task, box, part);
     launch.cycles = work.cycles;
-    finish(launch, *task.map, work, box);
+    finish(launch, *task.map, work, box, [&](BoxSpan piece) { return work_of(task, piece, part).cycles; });
   }
 
  private:
-  void finish(Launch& launch, const ops::AxisMap& map, const ops::Work& work, BoxSpan box) {
-    split_among_threads(launch.outputs[0].view, map, work, box, threads_, launch, list_.intervals);
+  void finish(Launch& launch, const ops::AxisMap& map, const ops::Work& work, BoxSpan box,
+              CyclesOf cycles_of) {
+    split_among_threads(launch.outputs[0].view, map, work, box, cycles_of, threads_, launch, list_.intervals);
     added_();
   }
 
@@ -135,7 +136,9 @@ class Emitter final : public Walker::Visitor {
       operands[1].offset -= shift * operands[1].view.strides[axis] * size_of(operands[1].view.dtype);
       list_.launches.push_back({&ops::copy_operator(), sequence_.task(sequence_.made_at[id]).node,
                                 operands.first(1), operands.last(1)});
-      finish(list_.launches.back(), ops::AxisMap(), ops::copy_operator().work({}, kept), kept);
+      const auto work = [](BoxSpan rows) { return ops::copy_operator().work({}, rows); };
+      finish(list_.launches.back(), ops::AxisMap(), work(kept), kept,
+             [&](BoxSpan rows) { return work(rows).cycles; });
     }
   }
 

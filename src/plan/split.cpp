@@ -1,5 +1,7 @@
 #include "plan/split.h"
 
+#include <array>
+
 #include "base/axis_order.h"
 
 namespace lamina::plan {
@@ -14,6 +16,12 @@ constexpr double kMaxPieces = 1024;
 constexpr double kTolerableImbalance = 1.08;
 /// When no axis divides evenly, threads take turns on this many pieces each.
 constexpr int64_t kPiecesAThread = 4;
+
+/// From this many cycles a thread on, its share tapers: see `taper`.
+constexpr double kTaperedCycles = 4e5;
+/// Where the pieces of a tapered share end, in eighths.
+constexpr std::array<int64_t, 4> kEighths = {0, 6, 7, 8};
+constexpr double kTolerableTaperCost = 1.03;
 
 struct Cut {
   int axis;
@@ -70,6 +78,36 @@ SmallVector<Cut> choose_cuts(const View& output, const ops::AxisMap& map, const 
   return cuts;
 }
 
+/// Cores are seldom equally fast, so each share is cut into a large piece and two small ones, which go to
+/// whoever is free. Returns nothing if small pieces would take much more time.
+std::span<Interval> taper(const Cut& cut, BoxSpan box, double cycles, CyclesOf cycles_of,
+                          Pool<Interval>& intervals) {
+  Cut fine = cut;
+  fine.parts = cut.parts * kEighths.back();
+  if (fine.grains < fine.parts) return {};
+  const auto range = [&](int64_t share, size_t piece) {
+    const int64_t first = share * kEighths.back();
+    return Interval{fine.part(first + kEighths[piece], box[cut.axis]).begin,
+                    fine.part(first + kEighths[piece + 1] - 1, box[cut.axis]).end};
+  };
+  Box piece(box);
+  const auto cost = [&](Interval part) {
+    piece[cut.axis] = part;
+    return cycles_of(piece);
+  };
+  if (cycles < kTaperedCycles * static_cast<double>(cut.parts) ||
+      cost(range(0, 0)) + cost(range(0, 1)) + cost(range(0, 2)) >
+          kTolerableTaperCost * cost(cut.part(0, box[cut.axis]))) {
+    return {};
+  }
+  const std::span<Interval> pieces = intervals.take(3 * cut.parts * box.size());
+  for (int64_t index = 0; index < 3 * cut.parts; ++index) {
+    piece[cut.axis] = range(index % cut.parts, index / cut.parts);
+    std::copy(piece.begin(), piece.end(), pieces.begin() + index * std::ssize(box));
+  }
+  return pieces;
+}
+
 }  // namespace
 
 int useful_threads(const ops::Work& work, int threads) {
@@ -77,7 +115,7 @@ int useful_threads(const ops::Work& work, int threads) {
 }
 
 void split_among_threads(const View& output, const ops::AxisMap& map, const ops::Work& work, BoxSpan box,
-                         int threads, Launch& launch, Pool<Interval>& intervals) {
+                         CyclesOf cycles_of, int threads, Launch& launch, Pool<Interval>& intervals) {
   threads = useful_threads(work, threads);
   threads *= static_cast<int>(std::clamp(work.cycles / kMaxCyclesAPiece / threads, 1.0, kMaxPieces));
   launch.piece_count = 1;
@@ -86,6 +124,13 @@ void split_among_threads(const View& output, const ops::AxisMap& map, const ops:
     return;
   }
   const SmallVector<Cut> cuts = choose_cuts(output, map, work, box, threads);
+  if (cuts.size() == 1 && cuts[0].parts == threads) {
+    launch.pieces = taper(cuts[0], box, work.cycles, cycles_of, intervals);
+    if (!launch.pieces.empty()) {
+      launch.piece_count = std::ssize(launch.pieces) / std::ssize(box);
+      return;
+    }
+  }
   for (const Cut& cut : cuts) launch.piece_count *= cut.parts;
   const std::span<Interval> pieces = intervals.take(launch.piece_count * box.size());
   for (int64_t index = 0; index < launch.piece_count; ++index) {

@@ -4,11 +4,14 @@
 
 namespace lamina::plan {
 
+/// A kernel's estimate for a box.
+using CyclesOf = FunctionRef<double(BoxSpan)>;
+
 /// How many threads a piece of work is worth.
 int useful_threads(const ops::Work& work, int threads);
 
 /// Cuts a box into the pieces of a launch, along the axes that the kernel prefers and its map allows.
 void split_among_threads(const View& output, const ops::AxisMap& map, const ops::Work& work, BoxSpan box,
-                         int threads, Launch& launch, Pool<Interval>& intervals);
+                         CyclesOf cycles_of, int threads, Launch& launch, Pool<Interval>& intervals);
 
 }  // namespace lamina::plan
