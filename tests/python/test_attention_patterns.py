@@ -115,6 +115,23 @@ UNFUSED_ATTENTION = [
         one=1.0,
     ),
     attention("constant-values", f"z = MatMul(q, k)  {WEIGH}", k=f32(8, 6), v=const(f32(6, 3))),
+    attention(
+        "regrouped-weights-broadcast",
+        "z = MatMul(q, k)  p = Softmax(z)  w = Unsqueeze(p, first)  y = MatMul(w, v)",
+        q=f32(4, "s", 8),
+        k=f32(4, 8, "t"),
+        v=f32(3, 4, "t", 5),
+        first=[0],
+    ),
+    attention(
+        "regrouped-scores-broadcast",
+        f"a = MatMul(q, k)  b = Unsqueeze(a, first)  z = Add(b, m)  {WEIGH}",
+        q=f32(4, "s", 8),
+        k=f32(4, 8, "t"),
+        v=f32(3, 4, "t", 5),
+        m=f32(3, 1, 1, "t"),
+        first=[0],
+    ),
 ]
 
 

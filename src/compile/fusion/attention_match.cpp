@@ -15,6 +15,12 @@ bool multiplies_matrices(const Rewriter& graph, const Node& node) {
          shape_of(graph, node.inputs[0]).size() >= 2 && shape_of(graph, node.inputs[1]).size() >= 2;
 }
 
+/// Whether the node regroups the matrices of `frame`. If its result only broadcasts to that, the axes of its
+/// input do not number them.
+bool regroups_frame(const Rewriter& graph, const Node& node, const Shape& frame) {
+  return regroups(graph, node) && leading_axes(shape_of(graph, node.outputs[0])) == frame;
+}
+
 /// A walk from the softmax back to the product of Q and K. It is copied wherever there is a choice.
 struct ScoreWalk {
   const Rewriter& graph;
@@ -30,7 +36,7 @@ struct ScoreWalk {
       match.transposed_k = {node->inputs[1], frame};
       return match;
     }
-    if (regroups(graph, *node)) {
+    if (regroups_frame(graph, *node, frame)) {
       frame = leading_axes(shape_of(graph, node->inputs[0]));
       return from(node->inputs[0]);
     }
@@ -90,7 +96,7 @@ std::optional<AttentionMatch> match_attention(const Rewriter& graph) {
     if (const ValueId guarded = guarded_value(graph, *node); guarded != kNoValue) {
       walk.match.zeroes_nan_rows = true;
       node = graph.producer(guarded);
-    } else if (regroups(graph, *node)) {
+    } else if (regroups_frame(graph, *node, walk.frame)) {
       walk.frame = leading_axes(shape_of(graph, node->inputs[0]));
       node = sole_producer(graph, node->inputs[0]);
     } else {
