@@ -13,6 +13,14 @@ const ops::Joining* as_joining(const Task& task) {
   return could_be ? dynamic_cast<const ops::Joining*>(task.kernel) : nullptr;
 }
 
+/// A part can owe a stride of 1, which its readers rely on, to inner axes of size 1 that the whole lacks.
+bool keeps_unit_stride(const FlowTensor& part, const FlowTensor& whole) {
+  for (size_t axis = 0; axis < part.shape.size(); ++axis) {
+    if (part.shape[axis] > 1 && part.strides[axis] == 1 && whole.strides[axis] != 1) return false;
+  }
+  return true;
+}
+
 class Joiner {
  public:
   explicit Joiner(const Schedule& schedule)
@@ -74,6 +82,7 @@ class Joiner {
     const Group& home = home_of(sequence_, root_, whole);
     if (use.keeps_strides || use.tensors.back() != part ||
         flow_.tensors[part].order != flow_.tensors[whole].order ||
+        !keeps_unit_stride(flow_.tensors[part], flow_.tensors[whole]) ||
         &home_of(sequence_, root_, part) != &home || home.slides) {
       return false;
     }

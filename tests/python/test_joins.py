@@ -48,3 +48,20 @@ def test_joined_results(name):
     for share in (1, 0.6, 0.4, 0.2):
         model = lamina.load(proto.SerializeToString(), memory_budget=int(plan["working_bytes"] * share))
         np.testing.assert_allclose(model.run(feeds)["y"], expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_a_part_of_length_one_keeps_its_channels_adjacent():
+    proto = parse(
+        """(float[2, 8, 1] x, float[2, 8, 3] past) => (float[?, ?, ?] y) {
+            a = Sin(x)  b = Cos(past)  c = Concat<axis = 2>(b, a)
+            d = Conv<group = 8>(a, w)  e = ReduceSum(c, last)  y = Mul(d, e)
+        }""",
+        w=np.linspace(1, 2, 8, dtype=np.float32).reshape(8, 1, 1),
+        last=np.array([2], np.int64),
+    )
+    feeds = {
+        "x": RNG.standard_normal((2, 8, 1), np.float32),
+        "past": RNG.standard_normal((2, 8, 3), np.float32),
+    }
+    (expected,) = onnxruntime_session(proto).run(None, feeds)
+    np.testing.assert_allclose(lamina.load(proto.SerializeToString()).run(feeds)["y"], expected, atol=1e-5)
