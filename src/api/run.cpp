@@ -92,8 +92,9 @@ class Description {
 };
 
 /// Makes each argument that holds only its region stand for the whole input.
-void place_parts(const Model& model, const compile::Program& program, const RunOptions& options,
+void place_parts(const Model& model, const runtime::Executable& executable, const RunOptions& options,
                  std::span<Data> arguments) {
+  const compile::Program& program = executable.program();
   const DimValues& dims = *options.dims;
   Regions wanted = options.regions;
   for (const auto& target : options.out) {
@@ -101,14 +102,15 @@ void place_parts(const Model& model, const compile::Program& program, const RunO
   }
   const Regions computed = model.output_regions(dims, options.rank, options.world_size, wanted);
   const std::vector<report::Port> wholes = api::input_ports(program, api::Sizes(program, dims).symbols());
-  const Regions needed = computed.empty() ? Regions() : model.input_regions(computed, dims);
+  // Where sizes depend on data, even a rank without a share reads its inputs.
+  const bool reads_nothing = computed.empty() && executable.follows_from_shapes();
+  const Regions needed = reads_nothing ? Regions() : model.input_regions(computed, dims);
   for (size_t index = 0; index < arguments.size(); ++index) {
     Tensor& part = arguments[index].tensor;
     const report::Port& whole = wholes[index];
     if (!part || !whole.shape || part.shape() == to_vector(*whole.shape)) continue;
-    const Box box = computed.empty()
-                        ? Box(whole.shape->size())
-                        : runtime::resolve_region(whole.name, needed.at(whole.name), *whole.shape);
+    const Box box = reads_nothing ? Box(whole.shape->size())
+                                  : runtime::resolve_region(whole.name, needed.at(whole.name), *whole.shape);
     if (part.shape() != to_vector(extents(box))) {
       fail<InputError>(
           "input '{}' has shape {}; it must be the whole input, {}, or the region that the call needs, {}",
@@ -177,7 +179,7 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   for (Data& argument : arguments) {
     if (!is_aligned(argument.tensor)) argument.tensor = kernels::contiguous(argument.tensor);
   }
-  if (options.dims) place_parts(*this, impl_->executable.program(), options, arguments);
+  if (options.dims) place_parts(*this, impl_->executable, options, arguments);
 
   const Description description(*impl_, arguments, targets, options);
   const runtime::Ref<PreparedCall> call = runtime::prepare_model(impl_->executable, description.call);

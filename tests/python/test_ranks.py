@@ -69,6 +69,14 @@ def test_shares_of_models_that_depend_on_data():
     assert joined(lamina.load(encode(COUNTER)), feeds, {}, 3)["y"].tolist() == [3, 4, 5, 6]
 
 
+def test_a_rank_without_a_share_needs_whole_inputs_if_sizes_depend_on_data():
+    model = lamina.load(encode("(float[n] x) => (int64 s) {i = NonZero(x) s = ReduceSum<keepdims=0>(i)}"))
+    options = {"rank": 1, "world_size": 2, "dims": {"n": 4096}}
+    assert model.run({"x": np.ones(4096, np.float32)}, **options) == {}
+    with pytest.raises(lamina.InputError, match="must be the whole input"):
+        model.run({"x": np.ones(0, np.float32)}, **options)
+
+
 def test_bad_ranks_and_parts_are_refused():
     model = lamina.load(UNET)
     feeds = {"image": np.zeros((1, 3, 8, 8), np.float32)}
