@@ -20,13 +20,15 @@ Interval part_of(Interval range, Share share) {
   return {start(share.rank), start(share.rank + 1)};
 }
 
-/// In cycles, with one for each element of the inputs.
+/// In flops, with one more for each element that is written or is read from an input. Cycles would not do:
+/// they depend on the CPU, and ranks may run on different ones.
 double cost_of(const Flow& flow) {
   const Boxes boxes = needed_regions(flow);
   double cost = 0;
   for (const Task& task : flow.tasks) {
-    if (task.kernel != nullptr && boxes.has(task.outputs[0]))
-      cost += task.kernel->work(task.operands, boxes[task.outputs[0]]).cycles;
+    if (task.kernel == nullptr || !boxes.has(task.outputs[0])) continue;
+    cost += task.kernel->work(task.operands, boxes[task.outputs[0]]).flops +
+            static_cast<double>(volume(boxes[task.outputs[0]]));
   }
   for (const TensorId input : flow.inputs)
     cost += boxes.has(input) ? static_cast<double>(volume(boxes[input])) : 0;

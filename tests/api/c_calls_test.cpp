@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "api/c_fixture.h"
+#include "kernels/each_target.h"
 
 namespace lamina::testing {
 namespace {
@@ -216,6 +217,24 @@ TEST_F(Calls, RanksHoldOnlyTheirRowsAndJoin) {
   }
   ASSERT_EQ(joined.size(), whole.size());
   for (size_t index = 0; index < whole.size(); ++index) ASSERT_NEAR(joined[index], whole[index], 1e-4);
+}
+
+TEST_F(Calls, RanksAgreeOnSharesWhateverTheirCpus) {
+  std::vector<Sizes> first;
+  kernels::on_each_target([&] {
+    const auto fresh = make_context();
+    std::vector<Sizes> shares;
+    for (int64_t rows = 12; rows <= 36; rows += 2) {
+      for (const int64_t columns : {8, 24, 40}) {
+        const Sizes left{rows, 256}, right{256, columns};
+        const lamina_tensor a = floats(left), b = floats(right);
+        const lamina_input inputs[] = {input(a), input(b)};
+        shares.push_back(Launch(fresh.get(), {"MatMul"}, {2, inputs, 0, nullptr, 0, 2}).shape());
+      }
+    }
+    if (first.empty()) first = shares;
+    EXPECT_EQ(shares, first);
+  });
 }
 
 TEST_F(Calls, ErrorsAreCodesWithMessages) {
