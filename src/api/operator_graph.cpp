@@ -176,6 +176,16 @@ InputMask inputs_that_may_decide(const lamina_call& call) {
   return mask;
 }
 
+std::vector<DType> converted_types(const Graph& graph) {
+  std::vector<DType> types(graph.inputs.size(), DType::undefined);
+  for (size_t index = 0; index + 1 < graph.nodes.size(); ++index) {
+    const Node& cast = graph.nodes[index];
+    const auto input = std::find(graph.inputs.begin(), graph.inputs.end(), cast.inputs[0]);
+    types[input - graph.inputs.begin()] = static_cast<DType>(cast.attributes.get_int("to", 0));
+  }
+  return types;
+}
+
 bool spreads_lists(const lamina_operator& op) {
   const ops::Definition* definition = ops::registry().find(&required(op.name, "an operator's name"));
   if (definition == nullptr) fail<UnsupportedError>("Lamina has no operator named '{}'", op.name);

@@ -15,6 +15,9 @@ InputMask inputs_that_may_decide(const lamina_call& call);
 /// the inputs in `constants` are constant. Its last node is the operator. Throws InputError.
 Graph operator_graph(const lamina_operator& op, const lamina_call& call, InputMask constants);
 
+/// By input of an operator's graph: the type to which its scalars are converted, or `undefined`.
+std::vector<DType> converted_types(const Graph& graph);
+
 /// Whether the operator takes a list as its members, rather than as a sequence.
 bool spreads_lists(const lamina_operator& op);
 

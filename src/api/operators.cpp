@@ -59,7 +59,9 @@ Ref<PreparedCall> Operators::prepare(const lamina_operator& op, const lamina_cal
   if (Ref<PreparedCall> hit = engine_.cache.find<PreparedCall>(key)) return hit;
 
   const Ref<Executable> executable = compile(op, call, deciding);
-  Ref<PreparedCall> prepared(new PreparedCall(*executable, call, {deciding, spreads_lists(op), true}));
+  const std::vector<DType> converted = converted_types(operator_graph(op, call, 0));
+  Ref<PreparedCall> prepared(
+      new PreparedCall(*executable, call, {deciding, spreads_lists(op), true, converted}));
   engine_.cache.insert(key, prepared, prepared->bytes());
   return prepared;
 }

@@ -1,5 +1,8 @@
 #include "runtime/prepared_call.h"
 
+#include <cstring>
+#include <utility>
+
 #include "kernels/copy.h"
 #include "runtime/budget.h"
 #include "runtime/call_key.h"
@@ -23,6 +26,31 @@ void check_address(const void* address, DType dtype, const char* what, size_t in
     fail<InputError>("the address of {} {} is not aligned for {}", what, index, name_of(dtype));
 }
 
+template <class From>
+bool fits(From value, DType type) {
+  return visit_dtype(type, [&]<class To>(To) -> bool {
+    if constexpr (std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+      return std::in_range<To>(value);
+    } else {
+      return value == 0 || value == 1;
+    }
+  });
+}
+
+/// Cast would wrap a scalar that is out of range.
+void check_fit(const PreparedCall::Input& input, const void* address, size_t index) {
+  visit_dtype(input.tensor.dtype(), [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      for (int64_t item = 0; item < input.tensor.size(); ++item) {
+        T value{};
+        std::memcpy(&value, offset_from(address, item * int64_t{sizeof(T)}), sizeof(T));
+        if (!fits(value, input.must_fit))
+          fail<InputError>("{} in input {} is out of range for {}", +value, index, name_of(input.must_fit));
+      }
+    }
+  });
+}
+
 InputMask deciding_inputs(const Executable& model) {
   InputMask mask = 0;
   for (const compile::Stage::Binding& binding : model.program().stages[0].bindings) {
@@ -40,6 +68,13 @@ PreparedCall::PreparedCall(const Executable& executable, const lamina_call& call
   read_outputs(call);
   const std::vector<Data> arguments = arguments_at(known.data());
   const std::vector<int64_t> symbols = bind_inputs(executable.program(), arguments);
+  for (size_t index = 0; index < binding.converted.size(); ++index) {
+    const DType type = binding.converted[index];
+    if (type == DType::undefined || is_float(type)) continue;
+    const size_t first = arguments_[index].first;
+    inputs_[first].must_fit = type;
+    if (const void* values = arguments[index].tensor.data()) check_fit(inputs_[first], values, first);
+  }
 
   if (call.world_size > 1) {
     std::vector<OutputWish> wishes;
@@ -198,7 +233,10 @@ void PreparedCall::check_inputs(const void* const* inputs) const {
   for (size_t index = 0; index < inputs_.size(); ++index) {
     const Input& input = inputs_[index];
     const void* address = inputs != nullptr ? inputs[index] : nullptr;
-    if (!input.reach.empty()) check_address(address, input.tensor.dtype(), "input", index);
+    if (!input.reach.empty()) {
+      check_address(address, input.tensor.dtype(), "input", index);
+      if (input.must_fit != DType::undefined) check_fit(input, address, index);
+    }
     if (input.decided_by.empty() || input.array || address == nullptr) continue;
     Key key;
     add_elements(key, describe(input.tensor), offset_from(address, input.offset));

@@ -14,6 +14,7 @@ class PreparedCall : public Cached {
     int64_t offset = 0;  ///< In bytes.
     Tensor array;        ///< An integer array's elements. It has no address.
     bool is_read = true;
+    DType must_fit = DType::undefined;  ///< For scalars that are converted to an integer type or to bool.
     Box region;
     Interval reach;  ///< The bytes around its address that a run may read.
     /// If its values decide a shape: their record in a key.
@@ -41,6 +42,8 @@ class PreparedCall : public Cached {
     InputMask deciding = 0;
     bool spreads_lists = false;
     bool is_operator = false;
+    /// By input of an operator: the type to which its scalars are converted, or `undefined`.
+    std::span<const DType> converted;
   };
 
   /// An operator's executable is kept alive; a model's must outlive every run.
@@ -53,8 +56,8 @@ class PreparedCall : public Cached {
   /// The memory that it takes itself.
   size_t bytes() const;
 
-  /// Throws InputError if an address is null or unaligned, if an output overlaps anything, or if a value that
-  /// decides a shape has changed.
+  /// Throws InputError if an address is null or unaligned, if an output overlaps anything, if a value that
+  /// decides a shape has changed, or if a scalar does not fit its type.
   void check_inputs(const void* const* inputs) const;
   void check_outputs(const void* const* inputs, void* const* outputs, const std::byte* arena) const;
 

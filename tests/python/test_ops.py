@@ -61,6 +61,9 @@ def test_results(call, expected):
         (lambda: ops.Add(X, X.T), lamina.InputError, "Add"),
         (lambda: ops.Add(X.astype(np.int32), 0.5), lamina.InputError, "must be int32"),
         (lambda: ops.Add(X, 2**70), lamina.InputError, "out of range"),
+        (lambda: ops.Less(np.uint8([1, 200]), 300), lamina.InputError, "300 in input 1 .* for uint8"),
+        (lambda: ops.Add(np.uint8([1, 2]), [0, -1]), lamina.InputError, "-1 in input 1 .* for uint8"),
+        (lambda: ops.Equal(X > 0, 2), lamina.InputError, "out of range for bool"),
         (lambda: ops.Gather(X, 3), lamina.InputError, "3"),
         (lambda: ops.Neg(X, outputs=2), lamina.InputError, "outputs"),
     ],
@@ -77,6 +80,14 @@ def test_only_values_that_decide_a_shape_make_new_launches():
     assert context.cache_info()["misses"] == 1
     assert context.Pad(X, np.array([0, 0, 0, 2]), 1.0).shape == (3, 6)
     assert (context.cache_info()["hits"], context.cache_info()["misses"]) == (2, 2)
+
+
+def test_a_cached_launch_checks_the_range_of_each_scalar():
+    context = ops.Context(threads=1)
+    assert context.Add(np.int32([-1]), 2**31 - 1).tolist() == [2**31 - 2]
+    with pytest.raises(lamina.InputError, match="out of range for int32"):
+        context.Add(np.int32([-1]), 2**31)
+    assert context.cache_info()["hits"] == 1
 
 
 def test_schemas_are_those_of_the_onnx_package():
