@@ -246,7 +246,8 @@ LAMINA_C_API lamina_status lamina_launch_input_region(const lamina_launch* launc
 
 /* `inputs` has an address for each input, and in place of a list one for each of its members. Those of absent
  * inputs, integer arrays, skipped outputs and empty tensors are not used. Outputs must not overlap inputs,
- * each other or the workspace, which needs no alignment. It allocates nothing. */
+ * each other or the workspace, which needs no alignment. A repeated run allocates nothing, unless its plan
+ * has too many tiles to keep as a list. */
 LAMINA_C_API lamina_status lamina_run(const lamina_launch* launch, const void* const* inputs,
                                       void* const* outputs, void* workspace, size_t workspace_bytes);
 
