@@ -78,6 +78,20 @@ SmallVector<Cut> choose_cuts(const View& output, const ops::AxisMap& map, const 
   return cuts;
 }
 
+/// How many pieces a long launch is cut into, so that it can be stopped: as many as cost little extra time.
+int piece_goal(const View& output, const ops::AxisMap& map, const ops::Work& work, BoxSpan box,
+               CyclesOf cycles_of, int threads) {
+  auto waves = static_cast<int>(std::clamp(work.cycles / kMaxCyclesAPiece / threads, 1.0, kMaxPieces));
+  for (; waves > 1; waves /= 2) {
+    Box piece(box);
+    for (const Cut& cut : choose_cuts(output, map, work, box, threads * waves))
+      piece[cut.axis] = cut.part(0, box[cut.axis]);
+    const double share = static_cast<double>(volume(piece)) / static_cast<double>(volume(box));
+    if (cycles_of(piece) <= kTolerableImbalance * share * work.cycles) break;
+  }
+  return threads * waves;
+}
+
 /// Cores are seldom equally fast, so each share is cut into a large piece and two small ones, which go to
 /// whoever is free. Returns nothing if small pieces would take much more time.
 std::span<Interval> taper(const Cut& cut, BoxSpan box, double cycles, CyclesOf cycles_of,
@@ -116,8 +130,7 @@ int useful_threads(const ops::Work& work, int threads) {
 
 void split_among_threads(const View& output, const ops::AxisMap& map, const ops::Work& work, BoxSpan box,
                          CyclesOf cycles_of, int threads, Launch& launch, Pool<Interval>& intervals) {
-  threads = useful_threads(work, threads);
-  threads *= static_cast<int>(std::clamp(work.cycles / kMaxCyclesAPiece / threads, 1.0, kMaxPieces));
+  threads = piece_goal(output, map, work, box, cycles_of, useful_threads(work, threads));
   launch.piece_count = 1;
   if (threads == 1) {
     launch.pieces = intervals.copy(box);
