@@ -1,8 +1,17 @@
 #include "runtime/arenas.h"
 
+#include <algorithm>
+
 #include "base/memory.h"
 
 namespace lamina::runtime {
+namespace {
+
+/// Room to grow into, so that a larger call touches only the pages that it adds. It costs nothing until then,
+/// but for the rest of a huge page, which is too much for a small arena.
+std::int64_t spare_for(std::int64_t bytes) { return bytes < (1 << 20) ? bytes : std::int64_t{64} << 20; }
+
+}  // namespace
 
 Arenas::Lease::Lease(Arenas& arenas, std::int64_t bytes, std::int64_t most) : arenas_(arenas) {
   if (bytes == 0 && most == INT64_MAX) return;
@@ -13,9 +22,13 @@ Arenas::Lease::Lease(Arenas& arenas, std::int64_t bytes, std::int64_t most) : ar
       arenas.idle_.pop_back();
     }
   }
-  if (block_.bytes >= bytes && block_.bytes <= most) return;
-  block_ = {};  // The old block goes first, so that the two are never held together.
-  if (bytes > 0) block_ = {allocate_pages(bytes), bytes};
+  if (block_.bytes < bytes || block_.bytes > most) {
+    const bool is_exact = most != INT64_MAX && !block_.memory;
+    const std::int64_t spare = is_exact ? 0 : std::clamp<std::int64_t>(most - bytes, 0, spare_for(bytes));
+    block_ = {};  // The old block goes first, so that the two are never held together.
+    if (bytes > 0) block_ = {allocate_pages(bytes + spare), bytes + spare};
+  }
+  block_.used_bytes = std::max(block_.used_bytes, bytes);
 }
 
 Arenas::Lease::~Lease() {
@@ -27,7 +40,7 @@ Arenas::Lease::~Lease() {
 std::int64_t Arenas::idle_bytes() const {
   const std::lock_guard lock(mutex_);
   std::int64_t bytes = 0;
-  for (const Block& block : idle_) bytes += block.bytes;
+  for (const Block& block : idle_) bytes += block.used_bytes;
   return bytes;
 }
 

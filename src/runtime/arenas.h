@@ -15,6 +15,7 @@ class Arenas {
   struct Block {
     std::shared_ptr<std::byte> memory;
     std::int64_t bytes = 0;
+    std::int64_t used_bytes = 0;
   };
 
   class Lease {
