@@ -66,7 +66,7 @@ void add_input(Key& key, const lamina_input& input) {
 }
 
 void add_output(Key& key, const lamina_output& output) {
-  key.add(Tag::output, output.is_skipped != 0 ? 1 : 0);
+  key.add(Tag::output, output.is_skipped != 0 ? 1 : output.strides != nullptr ? 2 : 0);
   if (output.is_skipped != 0) return;
   key.add(output.region_rank);
   for (const lamina_slice& slice : region_of(output)) {

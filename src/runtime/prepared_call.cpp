@@ -149,6 +149,9 @@ void PreparedCall::read_outputs(const lamina_call& call) {
     if (wished.is_skipped != 0) continue;
     if (wished.format != nullptr) output.format = wished.format->name;
     output.strides = Dims(strides_of(wished));
+    const auto& shape = all[index].type.shape;
+    if (wished.strides != nullptr && output.strides.empty() && shape && !shape->empty())
+      fail<InputError>("output '{}' has `strides`, but no `stride_count`", output.name);
     output.offset = wished.offset;
     if (wished.region_rank > 0) output.wish.region.emplace();
     for (const lamina_slice& slice : region_of(wished))

@@ -252,6 +252,8 @@ TEST_F(Calls, ErrorsAreCodesWithMessages) {
   }
   const lamina_input inputs[] = {input(vector)};
   EXPECT_EQ(status_of({"Neg"}, {1, inputs, 0, nullptr, 2, 2}), LAMINA_ERROR_INPUT);
+  const lamina_output uncounted{.strides = three.data()};
+  EXPECT_EQ(status_of({"Neg"}, {1, inputs, 1, &uncounted}), LAMINA_ERROR_INPUT);
 
   lamina_model* model = nullptr;
   EXPECT_EQ(lamina_model_load_bytes(context, "no model", 8, nullptr, 0, &model), LAMINA_ERROR_MODEL);
