@@ -66,7 +66,7 @@ def measure_in_turns(model: Model, threads: int) -> dict[str, Measure]:
 
 
 def machine_limits(build: Path, threads: int) -> Limits:
-    command = [build / "bench/micro/limits_bench", "--benchmark_format=json", "--benchmark_repetitions=3"]
+    command = [f"{build}/bench/micro/limits_bench", "--benchmark_format=json", "--benchmark_repetitions=3"]
     rows = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["benchmarks"]
     rows = [row for row in rows if row["threads"] == threads and row["run_type"] == "iteration"]
     return Limits(
@@ -80,7 +80,15 @@ def machine_limits(build: Path, threads: int) -> Limits:
 def use_of_machine(build: Path, model: Model, threads: int, call_ms: float, limits: Limits) -> list[str]:
     """The shares of the two limits that a call reaches, and the operators that take its time."""
     dims = [f"--dim={name}={size}" for name, size in model.dims["usual"].items()]
-    command = [build / "lamina", "bench", model.path, *dims, f"--threads={threads}", "--runs=3", "--json"]
+    command = [
+        f"{build}/lamina",
+        "bench",
+        str(model.path),
+        *dims,
+        f"--threads={threads}",
+        "--runs=3",
+        "--json",
+    ]
     operators = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["operators"]
     total = sum(row["ms"] for row in operators)
     flops, moved = (sum(row[rate] * row["ms"] * 1e6 for row in operators) for rate in ("gflops", "gb_per_s"))

@@ -6,7 +6,12 @@ import onnx
 from onnx.defs import OpSchema
 
 ROWS = Path(__file__).parent.parent / "src/formats/onnx/schema_rows.h"
-KINDS = {"INT": "i", "FLOAT": "f", "STRING": "s", "TENSOR": "t", "INTS": "I", "FLOATS": "F", "STRINGS": "S"}
+KINDS = {
+    getattr(OpSchema.AttrType, name): letter
+    for name, letter in zip(
+        ["INT", "FLOAT", "STRING", "TENSOR", "INTS", "FLOATS", "STRINGS"], "ifstIFS", strict=True
+    )
+}
 
 
 def input_letters(schema: OpSchema) -> str:
@@ -22,11 +27,8 @@ def input_letters(schema: OpSchema) -> str:
 
 
 def row(schema: OpSchema) -> str:
-    attributes = " ".join(
-        f"{name}:{KINDS[attribute.type.name]}"
-        for name, attribute in sorted(schema.attributes.items())
-        if attribute.type.name in KINDS
-    )
+    kinds = {name: KINDS.get(attribute.type) for name, attribute in schema.attributes.items()}
+    attributes = " ".join(f"{name}:{kind}" for name, kind in sorted(kinds.items()) if kind)
     return f'{{"{schema.name}", "{input_letters(schema)}", {max(schema.min_output, 1)}, "{attributes}"}},\n'
 
 

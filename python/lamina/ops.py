@@ -3,9 +3,9 @@
 >>> lamina.ops.Conv(image, weights, pads=[1, 1, 1, 1])
 >>> values, indices = lamina.ops.TopK(scores, [5])
 
-Inputs are positional, and attributes are keywords. An input is an array, None for one that is left out, a list
-of arrays, a number or a list of numbers. Numbers take the type that the operator needs. The result is an array,
-or a tuple of them. Three keywords are no attributes: `outputs` is how many to compute, and `rank` and
+Inputs are positional, and attributes are keywords. An input is an array, None for one that is left out, a
+list of arrays, a number or a list of numbers. Numbers take the type that the operator needs. The result is an
+array, or a tuple of them. Three keywords are no attributes: `outputs` is how many to compute, and `rank` and
 `world_size` choose a share of them.
 """
 
@@ -21,7 +21,7 @@ _OWN_OPERATORS = ("ToFormat", "FromFormat")
 
 
 class Context:
-    """Has the same operators as this module, with its own options and cache. The options are those of `load`."""
+    """This module's operators, with their own cache and options. The options are those of `load`."""
 
     def __init__(
         self,

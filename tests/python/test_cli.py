@@ -1,5 +1,6 @@
 """The `lamina` command."""
 
+import itertools
 import json
 import subprocess
 
@@ -124,7 +125,7 @@ def test_profile(cli, tmp_path):
     cli("run", UNET, *SIZES, "--random", "--threads", 1, "--profile", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert {event["args"]["node"] for event in events} == {row["node"] for row in document["nodes"]}
-    assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in zip(events, events[1:], strict=False))
+    assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in itertools.pairwise(events))
 
 
 def test_bench(cli):

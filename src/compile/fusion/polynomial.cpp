@@ -49,7 +49,7 @@ Terms apply(const Rewriter& graph, const Node& node, int depth) {
   const std::optional<double> number = scalar_of(graph, graph.operand(node, 1));
   if (!number) return {};
   if (node.op == "Div") return scaled(0, 1 / *number);
-  if (number != 2 && number != 3) return {};
+  if (*number != 2 && *number != 3) return {};
   const Terms base = variable(node.inputs[0]);
   return number == 2 ? times(base, base) : times(times(base, base), base);
 }

@@ -109,6 +109,7 @@ HWY_INLINE void transform_in_steps(const float* from, float* to, std::int64_t co
   for (; i + kVectors * kFloatLanes <= count; i += kVectors * kFloatLanes) {
     Floats t[kVectors];
     LAMINA_UNROLLED(v, kVectors) t[v] = function.exponent(load(from + i + v * kFloatLanes));
+    // NOLINTNEXTLINE(modernize-loop-convert): the macro unrolls it.
     LAMINA_UNROLLED(v, kVectors) t[v] = bounded_exp2(t[v]);
     LAMINA_UNROLLED(v, kVectors) {
       store(function.result(load(from + i + v * kFloatLanes), t[v]), to + i + v * kFloatLanes);

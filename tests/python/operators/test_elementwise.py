@@ -318,6 +318,7 @@ def test_extremes_pass_through_arithmetic():
     valid = [n for n in range(1, largest + 1) if all(eval(rule, {"size": n}) for rule in document["rules"])]
     assert valid == [1, 2, 3, 4, 5]
 
+
 test_fused_chains = table(
     [
         Case(
