@@ -30,7 +30,7 @@ Box from_stored(const StorageFormat& format, const plan::OperatorSlicer::Operand
 }  // namespace
 
 struct [[gnu::visibility("hidden")]] NodeSlicer::Impl {
-  explicit Impl(api::NodeGraph& node)
+  explicit Impl(api::NodeGraph & node)
       : label(node.label), slicer(std::move(node.graph), node.inputs, node.outputs) {}
 
   std::string label;
