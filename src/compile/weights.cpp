@@ -12,14 +12,6 @@ constexpr int64_t kBytesARound = int64_t{16} << 20;
 
 bool has_bit(std::uint32_t bits, size_t index) { return index < 32 && ((bits >> index) & 1) != 0; }
 
-/// Keeps a second copy of a weight from staying resident.
-void release_source(const Tensor& constant) {
-  const auto& strides = constant.strides();
-  if (std::all_of(strides.begin(), strides.end(), [](int64_t stride) { return stride >= 0; })) {
-    release_mapped_pages(constant.data(), stored_bytes(constant));
-  }
-}
-
 /// Broadcast axes stay broadcast.
 Tensor aligned_copy(const Tensor& source) {
   std::vector<int64_t> distinct = source.shape();
@@ -46,7 +38,8 @@ Tensor multiplied(const ScaledWeights& weights) {
   return product;
 }
 
-int64_t pack(Draft& draft, Node& node, ops::KernelOperator& kernel, const Settings& settings) {
+int64_t pack(Draft& draft, Node& node, ops::KernelOperator& kernel, const Settings& settings,
+             std::span<int> readers) {
   std::vector<Tensor> constants;
   for (const ValueId input : node.inputs) {
     if (settings.reads_weights && draft.scaled_weights.contains(input)) {
@@ -76,6 +69,7 @@ int64_t pack(Draft& draft, Node& node, ops::KernelOperator& kernel, const Settin
       continue;
     }
     release_source(constants[index]);
+    if (--readers[node.inputs[index]] == 0) draft.types[node.inputs[index]].constant = {};
     node.inputs[index] = kNoValue;
   }
   return packed.bytes;
@@ -101,14 +95,29 @@ std::uint32_t unaligned_inputs(const Draft& draft, const Node& node, const ops::
 
 }  // namespace
 
+void release_source(const Tensor& constant) {
+  const auto& strides = constant.strides();
+  if (std::all_of(strides.begin(), strides.end(), [](int64_t stride) { return stride >= 0; })) {
+    release_mapped_pages(constant.data(), stored_bytes(constant));
+  }
+}
+
 Weights prepare_weights(Draft& draft, const Settings& settings) {
   Weights weights;
   std::vector<bool> counted(draft.types.size());
+  // A weight that was computed at load is freed as soon as all of its readers have packed it.
+  std::vector<int> readers(draft.types.size());
+  for (const ValueId output : draft.graph.outputs) ++readers[output];
+  for (const Node& node : draft.graph.nodes) {
+    for (const ValueId input : node.inputs) {
+      if (input != kNoValue) ++readers[input];
+    }
+  }
   for (size_t position = 0; position < draft.graph.nodes.size(); ++position) {
     Node& node = draft.graph.nodes[position];
     ops::Operator* op = draft.facts[position].op.get();
     auto* kernel = dynamic_cast<ops::KernelOperator*>(op);
-    weights.packed_bytes.push_back(kernel != nullptr ? pack(draft, node, *kernel, settings) : 0);
+    weights.packed_bytes.push_back(kernel != nullptr ? pack(draft, node, *kernel, settings, readers) : 0);
     weights.total_bytes += weights.packed_bytes.back();
 
     for (size_t index = 0; index + node.captures < node.inputs.size(); ++index) {

@@ -13,4 +13,7 @@ struct Weights {
 /// Lets each kernel pack its constant inputs, and aligns the constants that kernels read directly.
 Weights prepare_weights(Draft& draft, const Settings& settings);
 
+/// Keeps a second copy of a weight from staying resident, if it lies in a mapped file.
+void release_source(const Tensor& constant);
+
 }  // namespace lamina::compile

@@ -3,6 +3,7 @@
 #include "base/tensor.h"
 #include "compile/fusion/match.h"
 #include "compile/fusion/patterns.h"
+#include "compile/weights.h"
 
 namespace lamina::compile::fusion {
 namespace {
@@ -49,8 +50,9 @@ ValueId add_merged(Rewriter& graph, ValueId input, const Family& family) {
                          : graph.constant(tensor_of_doubles(DType::float32, Dims{member.columns}, zeros)));
   }
   const Attributes last_axis{{"axis", int64_t{-1}}};
-  return graph.add("lamina.FusedMatMul",
-                   {input, graph.add("Concat", weights, last_axis), graph.add("Concat", biases, last_axis)});
+  const ValueId joined = graph.add("Concat", weights, last_axis);
+  for (const ValueId each : weights) release_source(graph.type(each).constant);
+  return graph.add("lamina.FusedMatMul", {input, joined, graph.add("Concat", biases, last_axis)});
 }
 
 }  // namespace
