@@ -52,7 +52,7 @@ void blame_fixed_sizes(const Source& source, const Options& options) {
   }
 
   const compile::Stage& stage = program->stages.front();
-  std::vector<int64_t> slots = runtime::evaluate_tape(stage, symbols);
+  std::vector<int64_t> slots = runtime::evaluate_tape(stage.tape, symbols);
   if (runtime::breaks_assumption(*program, slots)) return;
   // A rule about a dim that is still free is not to blame.
   std::replace(slots.begin(), slots.end(), kUnknown, int64_t{1});

@@ -12,12 +12,6 @@ using compile::Program;
 constexpr int64_t kUnknown = sym::Tape::kInvalid;
 constexpr int64_t kFarSize = int64_t{1} << 24;
 
-std::vector<int64_t> evaluate(const sym::Tape& tape, DimSpan symbols) {
-  std::vector<int64_t> slots(tape.slot_count());
-  tape.evaluate(symbols, slots);
-  return slots;
-}
-
 report::Port port_of(const std::string& name, DType dtype, const Dims& shape) {
   if (std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 0; })) return {name, dtype};
   return {name, dtype, shape, whole_box(shape)};
@@ -25,14 +19,8 @@ report::Port port_of(const std::string& name, DType dtype, const Dims& shape) {
 
 /// Whether the program's types are those of a call at these sizes. Throws InputError for a broken rule.
 bool types_hold(const Program& program, DimSpan symbols) {
-  for (const compile::Stage& stage : program.stages) {
-    if (!stage.symbols.empty()) break;
-    const std::vector<int64_t> slots = evaluate(stage.tape, symbols);
-    const auto is_broken = [&](compile::Slot slot) { return slots[slot] != 1; };
-    if (&stage == &program.stages.front() &&
-        std::any_of(program.assumptions.begin(), program.assumptions.end(), is_broken))
-      return false;
-    runtime::check_rules(program, stage, symbols, slots);
+  for (size_t stage = 0; stage < program.stages.size() && program.stages[stage].symbols.empty(); ++stage) {
+    if (!runtime::evaluate_stage(program, stage, symbols)) return false;
   }
   return true;
 }
@@ -107,7 +95,7 @@ void Sizes::derive() {
     int64_t& size = symbols_[equation.unknown];
     const auto residual = [&](int64_t trial) {
       size = trial;
-      return evaluate(tape_, symbols_)[equation.zero];
+      return runtime::evaluate_tape(tape_, symbols_)[equation.zero];
     };
     // Only a line has one root: a remainder, as in `height % 4 == 0`, fixes nothing.
     const int64_t offset = residual(0);
@@ -118,7 +106,7 @@ void Sizes::derive() {
     const int64_t root = is_line ? -offset / slope : -1;
     if (root < 0 || residual(root) != 0) size = kUnknown;
   }
-  slots_ = evaluate(tape_, symbols_);
+  slots_ = runtime::evaluate_tape(tape_, symbols_);
 }
 
 bool Sizes::obeys_rules() const {
@@ -154,7 +142,7 @@ std::vector<report::Port> output_ports(const Program& program, DimSpan symbols,
     sym::Tape tape;
     SmallVector<compile::Slot> dims;
     for (const Expr dim : *type.shape) dims.push_back(tape.add(dim));
-    const std::vector<int64_t> slots = evaluate(tape, symbols);
+    const std::vector<int64_t> slots = runtime::evaluate_tape(tape, symbols);
     Dims shape;
     for (const compile::Slot slot : dims) shape.push_back(slots[slot]);
     port = port_of(port.name, port.dtype, shape);

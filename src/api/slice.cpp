@@ -97,12 +97,6 @@ void add_links(std::span<const report::Port> inputs, int64_t length, const Needs
   }
 }
 
-std::vector<Slice> slices_of(BoxSpan box) {
-  std::vector<Slice> slices;
-  for (const Interval range : box) slices.push_back({range.begin, range.end});
-  return slices;
-}
-
 }  // namespace
 
 Regions Model::input_regions(const Regions& outputs, const DimValues& dims) const {
@@ -110,7 +104,7 @@ Regions Model::input_regions(const Regions& outputs, const DimValues& dims) cons
   const std::vector<Box> boxes = impl_->executable.input_regions(sizes.symbols(), impl_->wishes(outputs));
   Regions regions;
   for (size_t index = 0; index < boxes.size(); ++index)
-    regions[impl_->inputs[index].name] = slices_of(boxes[index]);
+    regions[impl_->inputs[index].name] = runtime::slices_of(boxes[index]);
   return regions;
 }
 
@@ -133,7 +127,7 @@ Report Model::slice(const Regions& outputs, const DimValues& dims, const TargetO
   for (size_t output = 0; output < results.size(); ++output) {
     const report::Port& port = results[output];
     for (size_t axis = 0; axis < port.region.size(); ++axis) {
-      std::vector<Slice> slices = slices_of(port.region);
+      std::vector<Slice> slices = runtime::slices_of(port.region);
       const auto needs_at = [&](int64_t index) {
         slices[axis] = {index, index + 1};
         return needs({{port.name, slices}});

@@ -64,12 +64,7 @@ bool Executable::is_working_memory(compile::Register where, const CallState& sta
 }
 
 std::optional<std::vector<int64_t>> Executable::evaluate(size_t stage, DimSpan symbols) const {
-  std::vector<int64_t> slots = evaluate_tape(program_.stages[stage], symbols);
-  const auto is_broken = [&](compile::Slot slot) { return slots[slot] != 1; };
-  if (stage == 0 && std::any_of(program_.assumptions.begin(), program_.assumptions.end(), is_broken))
-    return std::nullopt;
-  check_rules(program_, program_.stages[stage], symbols, slots);
-  return slots;
+  return evaluate_stage(program_, stage, symbols);
 }
 
 std::vector<plan::OutputRequest> Executable::requests_for(DimSpan slots,

@@ -86,7 +86,7 @@ std::vector<std::string> nearest_sizes(const Program& program, SymbolId id, DimS
          ++tries) {
       if (rules.holds(trial)) {
         // Where an assumption is broken, this program's rules may not be all there are.
-        if (!breaks_assumption(program, evaluate_tape(program.stages[0], trial)))
+        if (!breaks_assumption(program, evaluate_tape(program.stages[0].tape, trial)))
           found.push_back(std::to_string(trial[id]));
         break;
       }
@@ -195,9 +195,18 @@ void read_symbols(const compile::Stage& stage, std::span<const Data> registers, 
     symbols[binding.symbol] = read_symbol(binding, registers[binding.where]);
 }
 
-std::vector<int64_t> evaluate_tape(const compile::Stage& stage, DimSpan symbols) {
-  std::vector<int64_t> slots(stage.tape.slot_count());
-  stage.tape.evaluate(symbols, slots);
+std::vector<int64_t> evaluate_tape(const sym::Tape& tape, DimSpan symbols) {
+  std::vector<int64_t> slots(tape.slot_count());
+  tape.evaluate(symbols, slots);
+  return slots;
+}
+
+std::optional<std::vector<int64_t>> evaluate_stage(const Program& program, size_t stage, DimSpan symbols) {
+  std::vector<int64_t> slots = evaluate_tape(program.stages[stage].tape, symbols);
+  const auto is_broken = [&](compile::Slot slot) { return slots[slot] != 1; };
+  if (stage == 0 && std::any_of(program.assumptions.begin(), program.assumptions.end(), is_broken))
+    return std::nullopt;
+  check_rules(program, program.stages[stage], symbols, slots);
   return slots;
 }
 

@@ -19,8 +19,12 @@ std::vector<int64_t> bind_inputs(const compile::Program& program, std::span<cons
 /// Reads a stage's own symbols from the registers.
 void read_symbols(const compile::Stage& stage, std::span<const Data> registers, std::span<int64_t> symbols);
 
-/// The values of a stage's slots.
-std::vector<int64_t> evaluate_tape(const compile::Stage& stage, DimSpan symbols);
+/// The values of a tape's slots.
+std::vector<int64_t> evaluate_tape(const sym::Tape& tape, DimSpan symbols);
+
+/// The same for a stage, whose rules it checks. Returns nothing unless the assumptions are known to hold.
+std::optional<std::vector<int64_t>> evaluate_stage(const compile::Program& program, size_t stage,
+                                                   DimSpan symbols);
 
 /// Whether the first stage's slots show that an assumption is false. One that is unknown is not.
 bool breaks_assumption(const compile::Program& program, DimSpan slots);

@@ -11,7 +11,7 @@
 namespace lamina::runtime {
 namespace {
 
-/// Measured: about what the program of one operator takes, with its symbols.
+/// About what the program of one operator takes, with its symbols.
 constexpr size_t kOperatorBytes = 8 << 10;
 
 Interval shifted(Interval range, int64_t by) { return {range.begin + by, range.end + by}; }
