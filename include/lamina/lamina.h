@@ -57,7 +57,18 @@ enum {
   LAMINA_FLOAT64 = 11,
   LAMINA_UINT32 = 12,
   LAMINA_UINT64 = 13,
-  LAMINA_BFLOAT16 = 16
+  LAMINA_BFLOAT16 = 16,
+  /* Storage types. An element takes a whole byte and lies in its low bits. */
+  LAMINA_FLOAT8_E4M3FN = 17,
+  LAMINA_FLOAT8_E4M3FNUZ = 18,
+  LAMINA_FLOAT8_E5M2 = 19,
+  LAMINA_FLOAT8_E5M2FNUZ = 20,
+  LAMINA_UINT4 = 21,
+  LAMINA_INT4 = 22,
+  LAMINA_FLOAT4_E2M1FN = 23,
+  LAMINA_FLOAT8_E8M0FNU = 24,
+  LAMINA_UINT2 = 25,
+  LAMINA_INT2 = 26
 };
 
 /* A storage format of docs/formats.md. Calls run on the permuted ones, such as "NHWC". */

@@ -26,6 +26,18 @@ enum class DType : std::uint8_t {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  // These are for storage: they can be moved, cast, quantised to and dequantised. An element takes a whole
+  // byte and lies in its low bits, as in ml_dtypes.
+  float8_e4m3fn = 17,
+  float8_e4m3fnuz = 18,
+  float8_e5m2 = 19,
+  float8_e5m2fnuz = 20,
+  uint4 = 21,
+  int4 = 22,
+  float4_e2m1fn = 23,
+  float8_e8m0fnu = 24,
+  uint2 = 25,
+  int2 = 26,
 };
 
 /// NumPy's name for the type, such as "float32".

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "base/error.h"
+
 namespace lamina {
 
 std::string_view name_of(DType dtype) {
@@ -20,8 +22,23 @@ std::string_view name_of(DType dtype) {
     case DType::uint32: return "uint32";
     case DType::uint64: return "uint64";
     case DType::bfloat16: return "bfloat16";
+    case DType::float8_e4m3fn: return "float8_e4m3fn";
+    case DType::float8_e4m3fnuz: return "float8_e4m3fnuz";
+    case DType::float8_e5m2: return "float8_e5m2";
+    case DType::float8_e5m2fnuz: return "float8_e5m2fnuz";
+    case DType::uint4: return "uint4";
+    case DType::int4: return "int4";
+    case DType::float4_e2m1fn: return "float4_e2m1fn";
+    case DType::float8_e8m0fnu: return "float8_e8m0fnu";
+    case DType::uint2: return "uint2";
+    case DType::int2: return "int2";
     default: return "undefined";
   }
+}
+
+void refuse_arithmetic(DType narrow) {
+  fail<UnsupportedError>("{} is a storage type: cast or dequantise it before computing with it",
+                         name_of(narrow));
 }
 
 std::optional<DType> dtype_from_code(std::int64_t code) {

@@ -8,8 +8,12 @@
 
 namespace lamina {
 
+/// A float8, 4-bit or 2-bit type, which has no arithmetic. It counts as neither a float nor an integer.
+constexpr bool is_narrow(DType dtype) { return dtype >= DType::float8_e4m3fn && dtype <= DType::int2; }
+
 /// Bytes an element; 0 for `undefined`.
 constexpr std::int64_t size_of(DType dtype) {
+  if (is_narrow(dtype)) return 1;
   switch (dtype) {
     case DType::undefined: return 0;
     case DType::uint8:
@@ -32,8 +36,10 @@ constexpr bool is_float(DType dtype) {
 }
 
 constexpr bool is_integer(DType dtype) {
-  return dtype != DType::undefined && dtype != DType::boolean && !is_float(dtype);
+  return dtype != DType::undefined && dtype != DType::boolean && !is_float(dtype) && !is_narrow(dtype);
 }
+
+constexpr bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
 
 /// The type with ONNX's number `code`, if Lamina has it.
 std::optional<DType> dtype_from_code(std::int64_t code);
@@ -56,9 +62,12 @@ struct BFloat16 {
 template <class T>
 inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
-/// Calls `visitor(T{})` with the C++ type of a defined dtype.
+[[noreturn]] void refuse_arithmetic(DType narrow);
+
+/// Calls `visitor(T{})` with the C++ type of a defined dtype. Throws UnsupportedError for a narrow one.
 template <class Visitor>
 decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
+  if (is_narrow(dtype)) refuse_arithmetic(dtype);
   switch (dtype) {
     case DType::uint8: return visitor(std::uint8_t{});
     case DType::int8: return visitor(std::int8_t{});

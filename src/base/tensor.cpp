@@ -1,10 +1,12 @@
 #include "base/tensor.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/narrow.h"
 
 namespace lamina {
 namespace {
@@ -35,6 +37,13 @@ To convert(From value) {
 template <class To>
 std::vector<To> read_elements(const Tensor& tensor) {
   std::vector<To> result(static_cast<size_t>(tensor.size()));
+  if (is_narrow(tensor.dtype())) {
+    const Tensor bytes = Tensor::borrow(DType::uint8, tensor.shape(), tensor.data(), tensor.strides());
+    std::ranges::transform(read_elements<To>(bytes), result.begin(), [&](To bits) {
+      return convert<To>(widen(tensor.dtype(), static_cast<std::uint8_t>(bits)));
+    });
+    return result;
+  }
   visit_dtype(tensor.dtype(), [&]<class T>(T) {
     // A bool in a file may be any byte.
     using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
@@ -56,6 +65,11 @@ template <class From>
 Tensor write_elements(DType dtype, DimSpan shape, std::span<const From> values) {
   Tensor tensor(dtype, to_vector(shape));
   LAMINA_ASSERT(tensor.size() == std::ssize(values));
+  if (is_narrow(dtype)) {
+    std::ranges::transform(values, tensor.data<std::uint8_t>(),
+                           [&](From value) { return narrow(dtype, static_cast<double>(value)); });
+    return tensor;
+  }
   visit_dtype(dtype, [&]<class T>(T) {
     for (size_t index = 0; index < values.size(); ++index)
       tensor.data<T>()[index] = convert<T>(values[index]);
