@@ -59,14 +59,14 @@ enum {
   LAMINA_UINT64 = 13,
   LAMINA_BFLOAT16 = 16,
   /* Storage types. An element takes a whole byte and lies in its low bits. */
-  LAMINA_FLOAT8_E4M3FN = 17,
-  LAMINA_FLOAT8_E4M3FNUZ = 18,
-  LAMINA_FLOAT8_E5M2 = 19,
-  LAMINA_FLOAT8_E5M2FNUZ = 20,
+  LAMINA_FLOAT8E4M3FN = 17,
+  LAMINA_FLOAT8E4M3FNUZ = 18,
+  LAMINA_FLOAT8E5M2 = 19,
+  LAMINA_FLOAT8E5M2FNUZ = 20,
   LAMINA_UINT4 = 21,
   LAMINA_INT4 = 22,
-  LAMINA_FLOAT4_E2M1FN = 23,
-  LAMINA_FLOAT8_E8M0FNU = 24,
+  LAMINA_FLOAT4E2M1 = 23,
+  LAMINA_FLOAT8E8M0 = 24,
   LAMINA_UINT2 = 25,
   LAMINA_INT2 = 26
 };
@@ -280,9 +280,6 @@ LAMINA_C_API lamina_status lamina_run_allocating(const lamina_launch* launch, co
                                                  lamina_result* results);
 
 /* ---- Tensor sizes on a target ---- */
-
-/* Types narrower than a byte. They have sizes, but no operator takes them. */
-enum { LAMINA_UINT4 = 21, LAMINA_INT4 = 22, LAMINA_FLOAT4E2M1 = 23, LAMINA_UINT2 = 25, LAMINA_INT2 = 26 };
 
 /* How a device rounds and pads tensors: see docs/targets.md. */
 typedef struct lamina_target lamina_target;
