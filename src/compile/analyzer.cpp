@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "compile/halves.h"
 #include "symbolic/cases.h"
 
 namespace lamina::compile {
@@ -177,7 +178,8 @@ void Analyzer::apply_rules(const Graph& graph, const Node& node, Types& types, N
   facts.params = std::move(result.params);
   facts.consumed = result.consumed;
   facts.blocked = result.blocked;
-  facts.unsupported = std::move(result.unsupported);
+  // Whether such a node can run shows when it is inferred again, in float32.
+  if (!computes_on_halves(node, *facts.op, types)) facts.unsupported = std::move(result.unsupported);
   if (!facts.blocked && dynamic_cast<const ops::DynamicOperator*>(facts.op.get()) == nullptr) {
     facts.blocked = unknown_operand(*facts.op, inputs);
   }

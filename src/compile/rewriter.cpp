@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/memory.h"
+#include "compile/halves.h"
 #include "ops/control/internal.h"
 #include "ops/evaluate.h"
 
@@ -157,7 +158,7 @@ void Rewriter::emit(Node node, NodeFacts facts) {
     return;
   }
   Node* outer = std::exchange(current_, &node);
-  const bool lowered = facts.op->lower(*this);
+  const bool lowered = compute_in_float32(*this, *facts.op, draft_.types) || facts.op->lower(*this);
   current_ = outer;
   if (lowered) return;
 

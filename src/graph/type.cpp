@@ -42,7 +42,8 @@ std::optional<Dims> static_dims(std::span<const Expr> shape) {
 std::optional<Elements> elements_of(const Type& type) {
   if (type.elements) return *type.elements;
   const Tensor& constant = type.constant;
-  if (!constant || constant.size() > kMaxTrackedElements || constant.shape().size() > kMaxTrackedRank) {
+  if (!constant || is_narrow(constant.dtype()) || constant.size() > kMaxTrackedElements ||
+      constant.shape().size() > kMaxTrackedRank) {
     return std::nullopt;
   }
   Elements elements;

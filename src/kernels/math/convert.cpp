@@ -56,6 +56,7 @@ void convert_row(const void* from, int64_t from_step, void* to, int64_t to_step,
 }  // namespace
 
 Converter converter(DType from, DType to) {
+  if (from == to && is_narrow(from)) return convert_row<std::uint8_t, std::uint8_t>;
   return visit_dtype(from, [to]<class From>(From) {
     return visit_dtype(to, []<class To>(To) -> Converter { return convert_row<From, To>; });
   });

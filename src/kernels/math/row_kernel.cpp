@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "kernels/layout/element_size.h"
+#include "kernels/math/casts.h"
 #include "kernels/math/convert.h"
 #include "kernels/math/vector_rows.h"
 
@@ -323,7 +325,11 @@ RowKernel mul_add_kernel(DType dtype) {
   return {vector_mul_add(), {type, type, type}, type, kVectorCycles};
 }
 
-RowKernel cast_kernel(DType from, DType to) { return {cast_row, {from}, to}; }
+RowKernel cast_kernel(DType from, DType to) {
+  const Function vector = vector_cast(from, to);
+  return vector != nullptr ? RowKernel{vector, {from}, to, 2 * kVectorCycles}
+                           : RowKernel{cast_row, {from}, to};
+}
 
 RowKernel where_kernel(DType dtype) {
   RowKernel kernel{nullptr, {DType::boolean, dtype, dtype}, dtype, kScalarCycles};
@@ -331,9 +337,7 @@ RowKernel where_kernel(DType dtype) {
     kernel.function = vector_where();
     kernel.cycles = kVectorCycles;
   } else {
-    kernel.function = visit_dtype(dtype, []<class T>(T) -> Function {
-      return where_row<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>>;
-    });
+    visit_size(dtype, [&]<class T>(T) { kernel.function = where_row<T>; });
   }
   return kernel;
 }

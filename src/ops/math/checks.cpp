@@ -8,7 +8,7 @@ DType check_domain(DType dtype, Domain domain) {
     return dtype;
   };
   switch (domain) {
-    case Domain::numbers: return expect(dtype != DType::boolean, "numbers");
+    case Domain::numbers: return expect(is_float(dtype) || is_integer(dtype), "numbers");
     case Domain::floats: return expect(is_float(dtype), "floats");
     case Domain::integers: return expect(is_integer(dtype), "integers");
     case Domain::booleans: return expect(dtype == DType::boolean, "bools");

@@ -2,9 +2,11 @@
 
 #include <limits>
 
+#include "kernels/math/casts.h"
 #include "kernels/math/convert.h"
 #include "kernels/math/map_elements.h"
 #include "ops/builder.h"
+#include "ops/layout/rules.h"
 #include "ops/math/checks.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/families.h"
@@ -176,10 +178,17 @@ class Cast : public Elementwise {
         fail<UnsupportedError>("Lamina has no element type with ONNX's number {}", code);
     }
     node.output(0).dtype = to;
-    define(node, to, kernels::cast_kernel(node.dtype(0), to), 1);
+    const DType from = node.dtype(0);
+    is_narrow_ = from != to && (is_narrow(from) || is_narrow(to));
+    const Narrowing how{
+        node.attributes().get_flag("saturate", true),
+        layout::choice<Narrowing::Power>(node.attributes(), "round_mode", {"up", "down", "nearest"})};
+    define(node, to, is_narrow_ ? kernels::narrow_cast_kernel(from, to, how) : kernels::cast_kernel(from, to),
+           1);
   }
 
   void infer_values(Inference& node) const override {
+    if (is_narrow_) return;
     const auto rule = [&](std::span<const Element> x) {
       return cast_value(node, node.dtype(0), kernel().output, x[0]);
     };
@@ -192,6 +201,9 @@ class Cast : public Elementwise {
     builder.replace_output(0, builder.input(0));
     return true;
   }
+
+ private:
+  bool is_narrow_ = false;
 };
 
 struct FunctionEntry {
