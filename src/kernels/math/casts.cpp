@@ -12,6 +12,10 @@ HWY_BEFORE_NAMESPACE();
 namespace lamina::kernels::HWY_NAMESPACE {
 namespace {
 
+using detail::bits_of;
+using detail::Ints;
+using detail::IntTag;
+
 // Highway's own 16-bit conversions truncate, or lose infinities, on some targets.
 
 HWY_INLINE Ints ints(std::int32_t value) { return hn::Set(IntTag(), value); }
