@@ -90,7 +90,10 @@ def check_run(case: TestCase, model: onnx.ModelProto, feeds: dict[str, Any], exp
     if RANDOM.fullmatch(case.name):
         assert [(a.dtype, a.shape) for a in results] == [(a.dtype, a.shape) for a in expected.values()]
     else:
-        Runner.assert_similar_outputs(list(expected.values()), results, case.rtol, case.atol)
+        for result, wanted in zip(results, expected.values(), strict=True):
+            assert isinstance(result, list) == isinstance(wanted, list)
+            items = (wanted, result) if isinstance(wanted, list) else ([wanted], [result])
+            Runner.assert_similar_outputs(*items, case.rtol, case.atol)
     check_shapes(model, feeds, expected)
 
 

@@ -1,7 +1,5 @@
 #include "kernels/math/casts.h"
 
-#include <cstring>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/math/casts.cpp"
 #include <hwy/foreach_target.h>
@@ -61,12 +59,12 @@ HWY_INLINE void each_vector(const Row& row, Step step) {
   const int64_t count = row.count;
   int64_t i = 0;
   for (; i + kFloatLanes <= count; i += kFloatLanes) step(from + i, to + i);
-  if (i == count) return;
+  if (i >= count) return;
   From source[kFloatLanes] = {};
   To target[kFloatLanes];
-  std::memcpy(source, from + i, static_cast<size_t>(count - i) * sizeof(From));
+  for (int64_t lane = 0; lane < count - i; ++lane) source[lane] = from[i + lane];
   step(source, target);
-  std::memcpy(to + i, target, static_cast<size_t>(count - i) * sizeof(To));
+  for (int64_t lane = 0; lane < count - i; ++lane) to[i + lane] = target[lane];
 }
 
 /// `Formula` takes the stored integers.
