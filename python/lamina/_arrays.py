@@ -7,39 +7,60 @@ from numpy.typing import NDArray
 
 from lamina._errors import InputError, UnsupportedError
 
+# The types of the package ml_dtypes that ONNX has. They cross into the extension as their bits.
+_EXTRA_DTYPES = frozenset(
+    {"bfloat16", "float4_e2m1fn", "int4", "uint4", "int2", "uint2"}
+    | {f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")}
+)
 
-def to_native(name: str, value: object) -> tuple[NDArray[Any], bool]:
-    """Returns an aligned array in this machine's byte order, and whether it holds bfloat16 as uint16."""
+
+def _is_plain(dtype: np.dtype[Any]) -> bool:
+    return (
+        issubclass(dtype.type, (np.bool_, np.integer, np.floating))
+        and dtype.kind != "m"
+        and dtype.itemsize <= 8
+    )
+
+
+def _bits_of(array: NDArray[Any]) -> NDArray[Any]:
+    return array.view(f"u{array.itemsize}")
+
+
+def to_native(name: str, value: object) -> tuple[NDArray[Any], str]:
+    """Returns an aligned array in this machine's byte order, and the name of the dtype that it stands for."""
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"input '{name}' is not an array: {error}") from None
-    is_bfloat16 = array.dtype.name == "bfloat16"
-    if is_bfloat16:
-        array = array.view(np.uint16)
-    if array.dtype.kind not in "biuf" or array.itemsize > 8:
-        raise InputError(f"input '{name}' has dtype {array.dtype}; expected a float, integer or bool array")
-    return np.require(array, array.dtype.newbyteorder("="), "A"), is_bfloat16
+    dtype = array.dtype
+    if dtype.name in _EXTRA_DTYPES:
+        array = _bits_of(array)
+    elif not _is_plain(dtype):
+        raise InputError(f"input '{name}' has dtype {dtype}; expected a float, integer or bool array")
+    return np.require(array, array.dtype.newbyteorder("="), "A"), dtype.name
 
 
-def to_target(name: str, array: object) -> tuple[NDArray[Any], bool]:
+def to_target(name: str, array: object) -> tuple[NDArray[Any], str]:
     """Checks that an output can be written into `array`, and returns a view of it as `to_native` does."""
     what = f"the array given for output '{name}'"
     if not isinstance(array, np.ndarray):
         raise InputError(f"{what} must be a NumPy array, not {type(array).__name__}")
     if not array.flags.writeable:
         raise InputError(f"{what} is read-only")
-    if array.dtype.name == "bfloat16":
-        return array.view(np.uint16), True
-    if array.dtype.kind not in "biuf" or array.itemsize > 8 or not array.dtype.isnative:
+    if array.dtype.name in _EXTRA_DTYPES:
+        return _bits_of(array), array.dtype.name
+    if not _is_plain(array.dtype) or not array.dtype.isnative:
         raise InputError(f"{what} has dtype {array.dtype}; expected the output's, in native byte order")
-    return array, False
+    return array, array.dtype.name
 
 
-def view_as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
+def view_as(bits: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Views an output's bits as the type of ml_dtypes that has this name."""
     try:
         import ml_dtypes
-    except ImportError:
-        raise UnsupportedError("a bfloat16 output needs the package ml_dtypes") from None
-    array: NDArray[Any] = bits.view(ml_dtypes.bfloat16)
-    return array
+
+        return bits.view(getattr(ml_dtypes, dtype))
+    except (ImportError, AttributeError):
+        raise UnsupportedError(
+            f"an output of dtype {dtype} needs the package ml_dtypes, 0.5 or newer"
+        ) from None

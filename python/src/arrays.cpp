@@ -22,8 +22,21 @@ constexpr ElementType kElementTypes[] = {
     {DType::boolean, Kind::Bool, 1},  {DType::float16, Kind::Float, 2}, {DType::float64, Kind::Float, 8},
     {DType::int8, Kind::Int, 1},      {DType::int16, Kind::Int, 2},     {DType::uint8, Kind::UInt, 1},
     {DType::uint16, Kind::UInt, 2},   {DType::uint32, Kind::UInt, 4},   {DType::uint64, Kind::UInt, 8},
-    {DType::bfloat16, Kind::UInt, 2},  // NumPy sees its bits.
 };
+
+/// The types that NumPy has only through the package ml_dtypes cross as their bits.
+DType carrier_of(DType dtype) {
+  if (dtype == DType::bfloat16) return DType::uint16;
+  return dtype >= DType::float8_e4m3fn ? DType::uint8 : dtype;
+}
+
+/// Our names for those types are the names in ml_dtypes.
+DType dtype_named(const nb::str& name) {
+  for (auto code = static_cast<int>(DType::bfloat16); code <= static_cast<int>(DType::int2); ++code) {
+    if (name_of(static_cast<DType>(code)) == name.c_str()) return static_cast<DType>(code);
+  }
+  return DType::undefined;
+}
 
 /// The `struct` module's letters for a kind of element.
 std::string_view letters_of(Kind kind) {
@@ -80,7 +93,7 @@ Tensor BorrowedArrays::borrow(const std::string& name, nb::handle array) {
   if (Tensor tensor = borrow_buffer(array)) return tensor;
   const nb::object converted = conversion("to_native")(name.c_str(), array);
   const nb::object native = converted[0];
-  Tensor tensor = borrow_buffer(native, nb::cast<bool>(converted[1]) ? DType::bfloat16 : DType::undefined);
+  Tensor tensor = borrow_buffer(native, dtype_named(nb::cast<nb::str>(converted[1])));
   if (!tensor) throw InputError("input '" + name + "' is not an array of numbers");
   return tensor;
 }
@@ -88,16 +101,17 @@ Tensor BorrowedArrays::borrow(const std::string& name, nb::handle array) {
 Tensor BorrowedArrays::borrow_target(const std::string& name, nb::handle array) {
   const nb::object checked = conversion("to_target")(name.c_str(), array);
   const nb::object view = checked[0];
-  Tensor tensor = borrow_buffer(view, nb::cast<bool>(checked[1]) ? DType::bfloat16 : DType::undefined);
+  Tensor tensor = borrow_buffer(view, dtype_named(nb::cast<nb::str>(checked[1])));
   if (!tensor) throw InputError("the array given for output '" + name + "' must hold aligned numbers");
   return tensor;
 }
 
 nb::object to_numpy(const Tensor& tensor) {
   if (!tensor) return nb::none();
+  const DType carrier = carrier_of(tensor.dtype());
   nb::dlpack::dtype element;
   for (const ElementType& type : kElementTypes) {
-    if (type.dtype != tensor.dtype()) continue;
+    if (type.dtype != carrier) continue;
     element = {static_cast<std::uint8_t>(type.kind), static_cast<std::uint8_t>(8 * type.bytes), 1};
     break;
   }
@@ -108,7 +122,8 @@ nb::object to_numpy(const Tensor& tensor) {
   const auto* shape = reinterpret_cast<const std::uint64_t*>(tensor.shape().data());
   nb::object array = nb::cast(nb::ndarray<nb::numpy>(tensor.data(), tensor.shape().size(), shape, owner,
                                                      tensor.strides().data(), element));
-  return tensor.dtype() == DType::bfloat16 ? conversion("view_as_bfloat16")(array) : array;
+  if (carrier == tensor.dtype()) return array;
+  return conversion("view_as")(array, std::string(name_of(tensor.dtype())).c_str());
 }
 
 }  // namespace lamina::python

@@ -16,6 +16,7 @@ namespace {
 std::string statistics(const Tensor& tensor) {
   const std::int64_t count = tensor.size();
   if (count == 0) return "empty";
+  if (is_storage_type(tensor.dtype())) return "(a storage type: read its values from Python)";
   if (count == 1) return number_text(element(tensor, 0));
   double low = INFINITY;
   double high = -low;

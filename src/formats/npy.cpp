@@ -47,6 +47,12 @@ DType dtype_of(std::string_view descr) {
   for (const TypeCode& type : kTypeCodes) {
     if (type.code == skip(descr, "<>|=")) return type.dtype;
   }
+  // This is how NumPy saves the types of ml_dtypes, and it does not say which one.
+  if (descr.ends_with("V1") || descr.ends_with("V2") || descr.ends_with("f1")) {
+    fail<InputError>(
+        "its dtype '{}' is just bytes; save a bfloat16, float8, 4-bit or 2-bit array as an ONNX .pb tensor",
+        descr);
+  }
   fail<InputError>("its dtype '{}' is not supported; use a float, integer or bool array", descr);
 }
 
@@ -121,7 +127,8 @@ std::string npy_header(const Tensor& tensor) {
   const TypeCode* type = std::find_if(std::begin(kTypeCodes), std::end(kTypeCodes),
                                       [&](const TypeCode& entry) { return entry.dtype == tensor.dtype(); });
   if (type == std::end(kTypeCodes)) {
-    fail<UnsupportedError>("the .npy format has no dtype {}", name_of(tensor.dtype()));
+    fail<UnsupportedError>("the .npy format has no dtype {}; take this tensor from Python or C++",
+                           name_of(tensor.dtype()));
   }
   std::string dims;
   for (const int64_t dim : tensor.shape()) dims += text("{}, ", dim);

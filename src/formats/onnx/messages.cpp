@@ -180,16 +180,9 @@ void parse_type_into(std::string_view encoded, DeclaredType& type) {
 }
 
 std::string missing_dtype_name(int64_t code) {
-  constexpr int64_t kFirstNarrowCode = 17;
-  constexpr std::string_view kNarrow[] = {
-      "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",
-      "int4",         "float4e2m1",     "float8e8m0", "uint2",          "int2"};
   if (code == 8) return "string";
   if (code == 14) return "complex64";
   if (code == 15) return "complex128";
-  if (code >= kFirstNarrowCode && code < kFirstNarrowCode + std::ssize(kNarrow)) {
-    return std::string(kNarrow[code - kFirstNarrowCode]);
-  }
   return text("number {}", code);
 }
 

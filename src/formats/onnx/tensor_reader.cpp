@@ -1,8 +1,10 @@
 #include "formats/onnx/tensor_reader.h"
 
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
+#include "base/narrow.h"
 #include "base/tensor.h"
 #include "formats/onnx/messages.h"
 #include "formats/wire.h"
@@ -108,6 +110,39 @@ Tensor decode_varints(DType dtype, const std::vector<int64_t>& shape,
   return tensor;
 }
 
+/// Gives each element a byte of its own. The first one of a packed byte is in its lowest bits.
+Tensor unpack(const Tensor& packed, DType dtype, const std::vector<int64_t>& shape) {
+  const int bits = packed_bits(dtype);
+  const unsigned mask = (1U << bits) - 1;
+  Tensor tensor(dtype, shape);
+  const auto* source = packed.data<std::uint8_t>();
+  auto* target = tensor.data<std::uint8_t>();
+  const auto count = static_cast<std::uint64_t>(tensor.size());
+  for (std::uint64_t index = 0, bit = 0; index < count; ++index, bit += bits) {
+    target[index] = static_cast<std::uint8_t>((source[bit / 8] >> (bit % 8)) & mask);
+  }
+  return tensor;
+}
+
+/// The elements of a tensor whose dtype fills whole bytes.
+Tensor read_elements(TensorMessage message, DType dtype, ExternalData& external,
+                     const std::shared_ptr<const void>& owner) {
+  if (message.is_external || (message.raw && !message.raw->empty())) {
+    const int64_t bytes = byte_size(dtype, message.shape);
+    Bytes data =
+        message.is_external ? external.find(message.external_entries, bytes) : Bytes{*message.raw, owner};
+    check_amount(dtype, message.shape, bytes, std::ssize(data.view), "bytes");
+    return Tensor::borrow(dtype, std::move(message.shape), data.view.data(), {}, std::move(data.owner));
+  }
+  const auto [number, encoding] = typed_field_of(dtype);
+  std::vector<std::string_view> pieces;
+  for (const Field& field : message.typed) {
+    if (field.number() == number) pieces.push_back(field.items(encoding));
+  }
+  return encoding == Field::Encoding::varint ? decode_varints(dtype, message.shape, pieces)
+                                             : join_floats(dtype, message.shape, pieces, owner);
+}
+
 /// The row-major position of each value of a sparse tensor.
 std::vector<int64_t> sparse_positions(const Tensor& indices, int64_t count, DimSpan shape) {
   const bool is_flat = indices.shape() == std::vector<int64_t>{count};
@@ -137,19 +172,15 @@ Tensor TensorReader::dense(std::string_view encoded) {
   TensorMessage message = parse_tensor(encoded);
   const DType dtype = parse_dtype(message.dtype);
   const int64_t bytes = checked_byte_size(dtype, message.shape);
-  if (message.is_external || (message.raw && !message.raw->empty())) {
-    Bytes data =
-        message.is_external ? external_.find(message.external_entries, bytes) : Bytes{*message.raw, owner_};
-    check_amount(dtype, message.shape, bytes, std::ssize(data.view), "bytes");
-    return Tensor::borrow(dtype, std::move(message.shape), data.view.data(), {}, std::move(data.owner));
+  if (!is_narrow(dtype) || packed_bits(dtype) == 8) {
+    return read_elements(std::move(message), dtype, external_, owner_);
   }
-  const auto [number, encoding] = typed_field_of(dtype);
-  std::vector<std::string_view> pieces;
-  for (const Field& field : message.typed) {
-    if (field.number() == number) pieces.push_back(field.items(encoding));
+  const std::vector<int64_t> shape = std::exchange(message.shape, {ceil_div(bytes, 8 / packed_bits(dtype))});
+  try {
+    return unpack(read_elements(std::move(message), DType::uint8, external_, owner_), dtype, shape);
+  } catch (const Error&) {
+    rethrow_with_context(text("{} {}, packed in bytes", name_of(dtype), list_text(shape)));
   }
-  return encoding == Field::Encoding::varint ? decode_varints(dtype, message.shape, pieces)
-                                             : join_floats(dtype, message.shape, pieces, owner_);
 }
 
 Tensor TensorReader::sparse(std::string_view encoded) {
