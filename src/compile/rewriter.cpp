@@ -6,6 +6,7 @@
 #include "compile/halves.h"
 #include "ops/control/internal.h"
 #include "ops/evaluate.h"
+#include "ops/random/occasion.h"
 
 namespace lamina::compile {
 namespace {
@@ -215,7 +216,7 @@ void Rewriter::emit_known(ValueId value) {
 
 bool Rewriter::fold(const Node& node, const NodeFacts& facts) {
   const std::optional<Dims> params = static_dims(facts.params);
-  if (!params) return false;
+  if (!params || ops::is_occasional(*facts.op)) return false;
   std::vector<Tensor> inputs;
   int64_t bytes_read = 0;
   for (const ValueId input : node.inputs) {

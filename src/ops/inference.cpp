@@ -1,6 +1,7 @@
 #include "ops/inference.h"
 
 #include "ops/evaluate.h"
+#include "ops/random/occasion.h"
 
 namespace lamina::ops {
 namespace {
@@ -226,7 +227,7 @@ void Inference::move_elements(const Operator& op, std::uint32_t moved) {
 }
 
 bool Inference::fold(const Operator& op) {
-  if (!can_track(0) || !unsupported_.empty()) return false;
+  if (!can_track(0) || !unsupported_.empty() || is_occasional(op)) return false;
   std::vector<Tensor> operands(inputs_.size());
   for (size_t index = 0; index < inputs_.size(); ++index) {
     if (!has_input(index) || is_consumed(index)) continue;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ops/data/families.h"
+#include "ops/random/families.h"
 #include "ops/signal/families.h"
 
 namespace lamina::ops {
@@ -24,6 +25,7 @@ const Registry& registry() {
     register_dense(all);
     register_layout(all);
     register_math(all);
+    register_random(all);
     register_signal(all);
     return all;
   }();

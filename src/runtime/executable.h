@@ -20,6 +20,7 @@ struct CallState {
   /// Its results become the model's outputs, which the budget does not count.
   bool outputs_are_final = true;
   Watchers watchers;
+  std::uint64_t repetition = 0;  ///< See ops::Occasion.
 };
 
 /// A compiled graph that can be called, from several threads at once. A graph of one segment is planned as a

@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include "base/error.h"
+#include "ops/random/occasion.h"
 #include "runtime/descriptions.h"
 #include "runtime/reused.h"
 
@@ -71,7 +72,9 @@ class Executor {
 
 }  // namespace
 
-void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool, Watchers watchers) {
+void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool, Watchers watchers,
+             std::uint64_t repetition) {
+  ops::Occasion occasion(repetition);
   Executor executor(plan, bases, pool, watchers);
   plan.for_each_launch([&](const plan::Launch& launch) { executor.run(launch); });
 }

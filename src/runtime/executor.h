@@ -15,7 +15,9 @@ struct Watchers {
   plan::Trace* trace = nullptr;
 };
 
-/// Runs a plan's kernels. `bases` are the call's addresses, in the order of plan::Base.
-void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool, Watchers watchers);
+/// Runs a plan's kernels. `bases` are the call's addresses, in the order of plan::Base. For `repetition`, see
+/// ops::Occasion.
+void execute(const plan::Plan& plan, std::span<std::byte* const> bases, ThreadPool& pool, Watchers watchers,
+             std::uint64_t repetition = 0);
 
 }  // namespace lamina::runtime

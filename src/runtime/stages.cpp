@@ -1,6 +1,7 @@
 // Runs an executable stage by stage, for graphs whose sizes or branches depend on data.
 
 #include "kernels/copy.h"
+#include "ops/random/occasion.h"
 #include "runtime/budget.h"
 #include "runtime/call_key.h"
 #include "runtime/callee.h"
@@ -40,7 +41,9 @@ class Callees final : public ops::Subgraphs {
   std::vector<Data> call(size_t index, std::span<const Data> arguments) override {
     if (state_.watchers.progress != nullptr)
       (*state_.watchers.progress)(0);  // Even a loop with an empty body can be stopped.
-    std::vector<Data> results = callees_[index]->call(arguments, state_);
+    CallState state = state_;
+    state.repetition = ops::nested_repetition(state_.repetition, calls_++);
+    std::vector<Data> results = callees_[index]->call(arguments, state);
     for (Data& result : results) result = row_major(result);
     return results;
   }
@@ -48,6 +51,7 @@ class Callees final : public ops::Subgraphs {
  private:
   std::span<const std::unique_ptr<Callee>> callees_;
   const CallState& state_;
+  std::uint64_t calls_ = 0;
 };
 
 }  // namespace
@@ -164,7 +168,7 @@ class Executable::Frame {
                                   static_cast<double>(program_.stages.size()));
     };
     const Progress progress = report;
-    execute(prepared.plan, bases, *engine_.pool, watchers_with(progress));
+    execute(prepared.plan, bases, *engine_.pool, watchers_with(progress), state_.repetition);
   }
 
   void run_dynamic(size_t stage, DimSpan params) {
@@ -180,7 +184,7 @@ class Executable::Frame {
                                   static_cast<double>(program_.stages.size() + 1));
     };
     const Progress progress = report;
-    CallState state{held_bytes(), true, watchers_with(progress)};
+    CallState state{held_bytes(), true, watchers_with(progress), state_.repetition};
     int64_t needed = state.held_bytes;
     for (size_t index = 0; index < node.outputs.size(); ++index) {
       if (!is_working(node.outputs[index])) continue;

@@ -4,6 +4,7 @@
 #include "compile/fusion/match.h"
 #include "compile/fusion/patterns.h"
 #include "kernels/copy.h"
+#include "ops/random/occasion.h"
 
 namespace lamina::compile::fusion {
 namespace {
@@ -79,6 +80,7 @@ void merge_duplicates(Rewriter& rewriter) {
       results = Results();  // What is shared across the end of a segment must be stored whole, even a view.
       return false;
     }
+    if (ops::is_occasional(*graph.facts(node).op)) return false;
     const auto [earlier, is_new] = results.try_emplace(Key(graph, node).take(), node.outputs);
     if (is_new) return false;
     for (size_t index = 0; index < node.outputs.size(); ++index)

@@ -80,7 +80,7 @@ class Reshaping : public ViewOperator {
   }
 };
 
-class Identity : public Operator {
+class Identity final : public Operator {
  public:
   void infer(Inference& node) override {
     node.output(0) = node.input(0);
@@ -90,35 +90,6 @@ class Identity : public Operator {
   bool lower(Builder& builder) const override {
     builder.replace_output(0, builder.input(0));
     return true;
-  }
-};
-
-class Dropout final : public Identity {
- public:
-  void infer(Inference& node) override {
-    if (node.has_output(1)) node.output(1).dtype = DType::boolean;
-    node.set_output(1, DType::boolean, node.shape(0));
-    Identity::infer(node);
-    const bool drops = node.has_input(2) && !is_zero(node, 2, "training_mode") &&
-                       !(node.has_input(1) && is_zero(node, 1, "ratio"));
-    if (drops) node.output(0) = Type::tensor(node.dtype(0), node.shape(0));
-    node.runs_only_if(!drops, "Dropout in training mode");
-  }
-
-  bool lower(Builder& builder) const override {
-    const ValueIds& outputs = builder.node().outputs;
-    if (outputs.size() > 1 && outputs[1] != kNoValue) {
-      const Shape shape = *builder.type(builder.input(0)).shape;
-      const ValueId kept = builder.constant(scalar(DType::boolean, 1));
-      builder.replace_output(1, builder.add("Expand", {kept, builder.ints(shape)}));
-    }
-    return Identity::lower(builder);
-  }
-
- private:
-  static bool is_zero(Inference& node, size_t index, std::string_view name) {
-    require_one_element(node, index, name);
-    return to_doubles(node.constant(index))[0] == 0;
   }
 };
 
@@ -199,7 +170,6 @@ class Unsqueeze final : public Reshaping {
 
 void lamina::ops::register_reshape(Registry& registry) {
   registry.add<layout::Identity>("Identity", {1, 1});
-  registry.add<layout::Dropout>("Dropout", {1, 3, 2});
   registry.add<layout::Reshape>("Reshape", {2, 2});
   registry.add<layout::Flatten>("Flatten", {1, 1});
   registry.add<layout::Squeeze>("Squeeze", {1, 2});

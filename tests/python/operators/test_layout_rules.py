@@ -80,7 +80,6 @@ def test_invalid_data_is_refused_at_run_time(case, message):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (Case("Dropout", f32(3), 0.5, True), "training mode"),
         (Case("Resize", f64(3), None, [2.0], attrs={"mode": "linear"}), "float64"),
     ],
 )
