@@ -7,7 +7,7 @@ from pathlib import Path
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.make", description=__doc__)
-    parser.add_argument("set", choices=["zoo", "further", "traps"])
+    parser.add_argument("set", choices=["zoo", "further", "traps", "pretrained"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", help="models to write (default: all)")
     args = parser.parse_args()

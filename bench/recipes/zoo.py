@@ -65,12 +65,12 @@ def decoder(model: nn.Module, kv_heads: int, dynamo: bool) -> Recipe:
     inputs |= {f"past.{n}": (["batch", kv_heads, "past", 64], "normal") for n in names}
     sizes = {"batch": (2, 1, 2), "seq": (3, 1, 768), "past": (5, 127, 256), "total": (8, 128, 1024)}
     outputs = ["logits", *(f"present.{n}" for n in names)]
-    return Recipe(Call(jittered(model), step), inputs, outputs, sizes, dynamo)
+    return Recipe(Call(model, step), inputs, outputs, sizes, dynamo)
 
 
 def gpt2() -> Recipe:
     config = hf.GPT2Config(n_layer=6, attn_implementation="eager")
-    return decoder(hf.GPT2LMHeadModel(config), kv_heads=12, dynamo=False)
+    return decoder(jittered(hf.GPT2LMHeadModel(config)), kv_heads=12, dynamo=False)
 
 
 def llama() -> Recipe:
@@ -84,7 +84,7 @@ def llama() -> Recipe:
         max_position_embeddings=8192,
         tie_word_embeddings=True,
     )
-    return decoder(hf.LlamaForCausalLM(config), kv_heads=3, dynamo=True)
+    return decoder(jittered(hf.LlamaForCausalLM(config)), kv_heads=3, dynamo=True)
 
 
 def vit() -> Recipe:
