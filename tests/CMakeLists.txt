@@ -16,3 +16,7 @@ foreach(layer base symbolic kernels graph ops formats compile plan runtime api)
     set_tests_properties(${layer} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
   endif()
 endforeach()
+
+add_executable(list_operators tools/list_operators.cpp)
+target_link_libraries(list_operators PRIVATE lamina_ops)
+lamina_warnings(list_operators)

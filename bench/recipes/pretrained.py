@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 import transformers as hf
 from torch import Tensor, nn
 
@@ -21,8 +22,14 @@ def whisper_tiny() -> Recipe:
     """The encoder, and the decoder on a whole prefix."""
     model = hf.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny", **EAGER)
     inputs: Inputs = {"mel": (["batch", 80, 3000], "normal"), "tokens": (TOKENS, {"int": [0, 50000]})}
-    call = Call(model, lambda m, mel, tokens: m(mel, decoder_input_ids=tokens, use_cache=False).logits)
-    return Recipe(call, inputs, ["logits"], {"batch": (1, 1, 2), "seq": (3, 32, 200)})
+
+    def transcribe(m: nn.Module, mel: Tensor, tokens: Tensor) -> Any:
+        # A ready 4-D mask keeps the graph independent of the library's own mask builder.
+        places = torch.arange(tokens.shape[1])
+        mask = torch.where(places <= places[:, None], 0.0, torch.finfo(torch.float32).min)[None, None]
+        return m(mel, decoder_input_ids=tokens, decoder_attention_mask=mask, use_cache=False).logits
+
+    return Recipe(Call(model, transcribe), inputs, ["logits"], {"batch": (1, 1, 2), "seq": (3, 32, 200)})
 
 
 def detr_resnet50() -> Recipe:

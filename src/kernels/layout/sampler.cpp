@@ -21,7 +21,8 @@ float Sampler::position(int64_t index) const {
       return static_cast<float>(in / 2 * (1 - out / (scale * in)) + (x + 0.5) / scale - 0.5);
     case Alignment::pytorch_half_pixel: return output_size > 1 ? (x + 0.5f) / scale - 0.5f : 0;
     case Alignment::tf_half_pixel: return (x + 0.5f) / scale;
-    case Alignment::corners: return output_size > 1 ? x * (in - 1) / (out - 1) : 0;
+    case Alignment::corners:
+      return output_size > 1 ? x * (in - 1) / ((method.has_fractional_length ? scale * in : out) - 1) : 0;
     case Alignment::asymmetric: return x / scale;
     case Alignment::crop: break;
   }

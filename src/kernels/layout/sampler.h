@@ -24,6 +24,8 @@ struct ResizeMethod {
   bool antialias = false;
   bool exclude_outside = false;
   float cubic_a = -0.75f;
+  /// For `corners`: the output's length counts as the input's times the scale, which may be a fraction.
+  bool has_fractional_length = false;
 };
 
 /// The weight of a sample at `distance` from the position, for a linear or cubic filter.
