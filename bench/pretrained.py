@@ -59,14 +59,12 @@ def cosine_distance(actual: Arrays, expected: Arrays) -> float:
     return float(np.nan_to_num(1 - cosines, nan=np.inf).max())
 
 
-def spectral_distance(actual: Arrays, expected: Arrays) -> float:
-    """Between short-time magnitude spectra, relative to their norm. It ignores the phase."""
+def loudness_gap(actual: Arrays, expected: Arrays) -> float:
+    """The logarithm of the ratio of two sounds' RMS. Infinite unless they are finite and equally long."""
     (got,), (want,) = actual.values(), expected.values()
-    if got.shape != want.shape:
+    if got.shape != want.shape or not np.isfinite(got).all():
         return np.inf
-    frames = (np.lib.stride_tricks.sliding_window_view(each.ravel(), 1024)[::256] for each in (got, want))
-    ours, theirs = (np.abs(np.fft.rfft(each * np.hanning(1024))) for each in frames)
-    return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+    return float(abs(np.log(got.std() / want.std())))
 
 
 def minilm_calls() -> dict[str, Task]:
@@ -78,7 +76,9 @@ def minilm_calls() -> dict[str, Task]:
         ids = np.array([tokenizer.encode(" ".join([SENTENCE] * sentences)).ids] * batch)
         return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
-    return calls({"x".join(map(str, each["input_ids"].shape)): each for each in map(feeds, (1, 1, 4), (1, 7, 25))})
+    return calls(
+        {"x".join(map(str, each["input_ids"].shape)): each for each in map(feeds, (1, 1, 4), (1, 7, 25))}
+    )
 
 
 def minilm(folder: Path) -> Trial:
@@ -86,7 +86,9 @@ def minilm(folder: Path) -> Trial:
 
 
 def minilm_int8(folder: Path) -> Trial:
-    return Trial(Path(hf_hub_download(MINILM, "onnx/model_quantized.onnx")), minilm_calls(), 2e-2, cosine_distance)
+    return Trial(
+        Path(hf_hub_download(MINILM, "onnx/model_quantized.onnx")), minilm_calls(), 2e-2, cosine_distance
+    )
 
 
 def minilm_float16(folder: Path) -> Trial:
@@ -107,11 +109,13 @@ def piper(folder: Path) -> Trial:
         scales = np.array([0, 1, 0], np.float32)
         return {"input": np.array([sounds]), "input_lengths": np.array([len(sounds)]), "scales": scales}
 
-    return Trial(Path(hf_hub_download(*PIPER)), calls({f"{n} phonemes": feeds(n) for n in (9, 54, 160)}), 2e-3)
+    return Trial(
+        Path(hf_hub_download(*PIPER)), calls({f"{n} phonemes": feeds(n) for n in (9, 54, 160)}), 2e-3
+    )
 
 
 def kokoro(folder: Path) -> Trial:
-    """With a made-up voice. Its phases are running sums, which carry every rounding to the end of the sound."""
+    """With a made-up voice. It takes the phases of empty spectral bins, so rounding is its source of noise."""
     ids = json.loads(Path(hf_hub_download(KOKORO, "tokenizer.json")).read_text())["model"]["vocab"]
     style = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32)
 
@@ -120,7 +124,19 @@ def kokoro(folder: Path) -> Trial:
         return {"input_ids": np.array([sounds]), "style": style, "speed": np.ones(1, np.float32)}
 
     tasks = calls({f"{n} phonemes": feeds(n) for n in (9, 23, 54)})
-    return Trial(Path(hf_hub_download(KOKORO, "onnx/model.onnx")), tasks, 0.1, spectral_distance)
+    return Trial(Path(hf_hub_download(KOKORO, "onnx/model.onnx")), tasks, np.log(2), loudness_gap)
+
+
+def kokoro_without_noise(folder: Path) -> Trial:
+    """The same, with those phases at zero."""
+    noisy, path = kokoro(folder), folder / "kokoro_without_noise.onnx"
+    if not path.exists():
+        model = onnx.load(noisy.path)
+        (phases,) = (node for node in model.graph.node if node.name.endswith("generator/Where_1"))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(1, np.float32), "no_phase"))
+        phases.input[1] = phases.input[2] = "no_phase"
+        onnx.save(model, path)
+    return Trial(path, noisy.tasks, 1e-2)
 
 
 def page(shape: tuple[int, int, int]) -> Arrays:
@@ -144,7 +160,9 @@ def ocr(kind: str, shapes: list[tuple[int, int, int]], folder: Path) -> Trial:
 def exported(name: str, folder: Path) -> Trial:
     path = folder / f"{name}.onnx"
     if not path.exists():
-        subprocess.run([sys.executable, "-m", "bench.make", "pretrained", folder, name], check=True, stdout=sys.stderr)
+        subprocess.run(
+            [sys.executable, "-m", "bench.make", "pretrained", folder, name], check=True, stdout=sys.stderr
+        )
     model = Model.read(path)
     sizes = {"x".join(map(str, dims.values())): model.feeds(dims) for dims in model.dims.values()}
     return Trial(path, calls(sizes))
@@ -171,7 +189,8 @@ def distilgpt2(folder: Path) -> Trial:
 
 
 TRIALS: dict[str, Callable[[Path], Trial]] = {
-    **{each.__name__: each for each in (minilm, minilm_int8, minilm_float16, piper, kokoro, distilgpt2)},
+    **{each.__name__: each for each in (minilm, minilm_int8, minilm_float16, distilgpt2)},
+    **{each.__name__: each for each in (piper, kokoro, kokoro_without_noise)},
     "ocr_detection": partial(ocr, "det", [(2, 96, 160), (1, 736, 736), (1, 1280, 960)]),
     "ocr_direction": partial(ocr, "cls", [(1, 48, 100), (6, 48, 192), (2, 48, 320)]),
     "ocr_recognition": partial(ocr, "rec", [(1, 48, 100), (6, 48, 320), (2, 48, 1100)]),
@@ -208,10 +227,14 @@ def main() -> int:
         ours, theirs = (in_new_process(results, engine, trial, args.threads) for engine in engines)
         worst = max(map(trial.difference, ours, theirs))
         all_match &= worst <= trial.tolerance
-        rounds = [[in_new_process(seconds, each, trial, args.threads) for each in engines] for _ in range(ROUNDS)]
+        rounds = [
+            [in_new_process(seconds, each, trial, args.threads) for each in engines] for _ in range(ROUNDS)
+        ]
         mine, peer = (statistics.median(times) * 1e3 for times in zip(*rounds, strict=True))
         verdict = f"{worst:.1e}" + ("" if worst <= trial.tolerance else " (too large)")
-        rows.append([name, ", ".join(trial.tasks), verdict, f"{mine:.1f}", f"{peer:.1f}", f"{peer / mine:.2f}"])
+        rows.append(
+            [name, ", ".join(trial.tasks), verdict, f"{mine:.1f}", f"{peer:.1f}", f"{peer / mine:.2f}"]
+        )
         print(*rows[-1], sep="  ", file=sys.stderr)
     print_table(["Model", "Sizes", "Error", "Lamina, ms", "ONNX Runtime, ms", "Ratio"], rows)
     return 0 if all_match else 1

@@ -28,7 +28,9 @@ RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 
 
 def cases() -> list[TestCase]:
-    return [case for kind in KINDS for case in sorted(load_model_tests(kind=kind), key=lambda case: case.name)]
+    return [
+        case for kind in KINDS for case in sorted(load_model_tests(kind=kind), key=lambda case: case.name)
+    ]
 
 
 def read_value(path: Path, declared: onnx.TypeProto) -> Any:
@@ -41,7 +43,9 @@ def read_value(path: Path, declared: onnx.TypeProto) -> Any:
 
 
 def read_values(folder: Path, stem: str, infos: list[onnx.ValueInfoProto]) -> dict[str, Any]:
-    return {info.name: read_value(folder / f"{stem}_{index}.pb", info.type) for index, info in enumerate(infos)}
+    return {
+        info.name: read_value(folder / f"{stem}_{index}.pb", info.type) for index, info in enumerate(infos)
+    }
 
 
 def with_named_dims(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -85,7 +89,9 @@ def check_shapes(model: onnx.ModelProto, feeds: dict[str, Any], expected: dict[s
         assert not false, f"{false} for {sizes}"
 
 
-def check_run(case: TestCase, model: onnx.ModelProto, feeds: dict[str, Any], expected: dict[str, Any]) -> None:
+def check_run(
+    case: TestCase, model: onnx.ModelProto, feeds: dict[str, Any], expected: dict[str, Any]
+) -> None:
     results = lamina.backend.prepare(model).run(feeds)
     if RANDOM.fullmatch(case.name):
         assert [(a.dtype, a.shape) for a in results] == [(a.dtype, a.shape) for a in expected.values()]

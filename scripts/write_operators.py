@@ -42,7 +42,10 @@ def text(build: Path) -> str:
     for name, versions in standard.items():
         if name in kinds:
             lines.append(f"| {name} | {', '.join(map(str, versions))} | {kinds[name]} |")
-    lines += ["", textwrap.fill(f"Refused: {', '.join(name for name in standard if name not in kinds)}.", 118)]
+    lines += [
+        "",
+        textwrap.fill(f"Refused: {', '.join(name for name in standard if name not in kinds)}.", 118),
+    ]
     lines += ["", "## com.microsoft", "", "| Operator | Kind |", "|---|---|"]
     lines += [f"| {name.removeprefix(CONTRIB)} | {kind} |" for name, kind in kinds.items() if CONTRIB in name]
     return PAGE.read_text().partition(MARK)[0] + MARK + "\n".join(lines) + "\n"

@@ -33,7 +33,9 @@ def whisper_tiny() -> Recipe:
 
 
 def detr_resnet50() -> Recipe:
-    model = hf.DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50", use_pretrained_backbone=False)
+    model = hf.DetrForObjectDetection.from_pretrained(
+        "facebook/detr-resnet-50", use_pretrained_backbone=False
+    )
 
     def detect(m: nn.Module, image: Tensor) -> tuple[Tensor, Tensor]:
         found = m(image)

@@ -49,7 +49,11 @@ def test_backend_takes_inputs_by_position_or_name():
     model = parse("(float[n] a, float[n] b) => (float[n] d, float[n] s) { d = Sub(a, b) s = Add(a, b) }")
     a, b = np.float32([5, 7]), np.float32([1, 2])
     prepared = lamina.backend.prepare(model, threads=1)
-    for results in (prepared.run([a, b]), prepared.run({"b": b, "a": a}), lamina.backend.run_model(model, [a, b])):
+    for results in (
+        prepared.run([a, b]),
+        prepared.run({"b": b, "a": a}),
+        lamina.backend.run_model(model, [a, b]),
+    ):
         assert (results[0].tolist(), results["s"].tolist()) == ([4, 5], [6, 9])
     with pytest.raises(lamina.InputError, match=r"\['a', 'b'\], but 1 were given"):
         prepared.run(a)

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <cstring>
 #include <numbers>
 
@@ -13,6 +14,9 @@ namespace lamina::kernels {
 namespace {
 
 constexpr int64_t kMostLines = 16;
+/// Up to this length, lines are summed directly, in float64. In float32 the weak bins of a short, flat line
+/// often cancel to exactly zero, and vocoders divide one part of a bin by the other to get its phase.
+constexpr int64_t kLongestDirect = 32;
 /// Fewer lines go together where they would have more elements than this, which fill 512 KiB with their
 /// spare.
 constexpr int64_t kCachedElements = 1 << 15;
@@ -155,6 +159,45 @@ void scatter(const Fourier& fourier, Lines lines, int part, const float* plane) 
   }
 }
 
+using Complex = std::complex<double>;
+
+Complex element(const Fourier& fourier, const float* line, int64_t k) {
+  const View& input = fourier.input;
+  if (fourier.mirrored && 2 * k > fourier.length)
+    return std::conj(element(fourier, line, fourier.length - k));
+  if (k >= input.shape[fourier.axis]) return 0;
+  const float* real = line + k * input.strides[fourier.axis];
+  const bool is_real = input.shape.back() == 1 || (fourier.mirrored && 2 * k % fourier.length == 0);
+  const double factor = fourier.window ? fourier.window.data<float>()[k * fourier.window.strides[0]] : 1;
+  return Complex(*real, is_real ? 0 : real[input.strides.back()]) * factor;
+}
+
+void sum_directly(const Fourier& fourier, const Rows<2>& lines) {
+  const View& output = fourier.output;
+  const int64_t length = fourier.length;
+  const double turn = (fourier.inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
+  std::array<Complex, kLongestDirect> roots;
+  std::array<Complex, kLongestDirect> x;
+  for (int64_t k = 0; k < length; ++k)
+    roots[k] =
+        std::polar(fourier.inverse ? 1 / static_cast<double>(length) : 1, turn * static_cast<double>(k));
+  const auto transform = [&](const Rows<2>::Offsets& at) {
+    for (int64_t k = 0; k < length; ++k) x[k] = element(fourier, fourier.input.data<float>() + at[1], k);
+    for (int64_t bin = 0; bin < output.shape[fourier.axis]; ++bin) {
+      double real = 0;
+      double imaginary = 0;
+      for (int64_t k = 0, root = 0; k < length; ++k, root += bin - (root + bin >= length ? length : 0)) {
+        real += x[k].real() * roots[root].real() - x[k].imag() * roots[root].imag();
+        imaginary += x[k].real() * roots[root].imag() + x[k].imag() * roots[root].real();
+      }
+      float* result = output.data<float>() + at[0] + bin * output.strides[fourier.axis];
+      *result = static_cast<float>(real);
+      if (output.shape.back() == 2) result[output.strides.back()] = static_cast<float>(imaginary);
+    }
+  };
+  lines.for_each(transform, 0);
+}
+
 }  // namespace
 
 int64_t fourier_scratch_bytes(int64_t length, int64_t lines) {
@@ -164,6 +207,8 @@ int64_t fourier_scratch_bytes(int64_t length, int64_t lines) {
 void fourier_transform(const Fourier& fourier, BoxSpan box, std::byte* scratch) {
   Box starts(box);
   starts[fourier.axis] = starts.back() = {0, 1};
+  const Rows<2> all_lines(starts, {fourier.output.strides, fourier.input.strides});
+  if (fourier.length <= kLongestDirect) return sum_directly(fourier, all_lines);
   const Arrangement places(fourier.length, volume(starts));
   const Transformer transformer(fourier.length, places, scratch);
   // With the real and imaginary parts swapped before and after, the forward transform is the inverse.
@@ -185,7 +230,7 @@ void fourier_transform(const Fourier& fourier, BoxSpan box, std::byte* scratch) 
     pending[count++] = at;
     if (count == places.lines) flush();
   };
-  Rows<2>(starts, {fourier.output.strides, fourier.input.strides}).for_each(add_line, 0);
+  all_lines.for_each(add_line, 0);
   if (count > 0) flush();
 }
 

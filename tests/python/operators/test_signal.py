@@ -32,7 +32,7 @@ test_dft = table(
         dft(f32("b", "n", 2), attrs=INVERSE, sizes=[*LENGTHS, {"b": 37, "n": 19}, {"b": 1, "n": 5000}]),
         dft(f32("b", "n", 1), attrs=ONESIDED, sizes=LENGTHS),
         dft(f32("b", "n", 2), attrs=INVERSE | ONESIDED, sizes=LENGTHS),
-        *(dft(f32("b", "n", 2), length, attrs=INVERSE | ONESIDED) for length in (5, 13, 20)),
+        *(dft(f32("b", "n", 2), length, attrs=INVERSE | ONESIDED) for length in (5, 13, 20, 40, 45)),
         *(dft(f32("n", "b", 3, 2), length, 0) for length in (2, 23)),
         dft(f32("b", "n", 5, 2), opset=17),
         dft(f32("b", 4, "n", 1), attrs={"axis": 2}, opset=17),
@@ -44,7 +44,7 @@ test_stft = table(
     [
         stft(f32("b", "n", 1), 5, const(f32(20)), sizes=[{"n": 333}, {"n": 20}]),
         stft(f32("b", "n"), 160, f32(400), 400, sizes={"n": 4000}),
-        stft(f32("b", "n", 2), 19, None, 17, attrs={"onesided": 0}, sizes={"n": 90}),
+        stft(f32("b", "n", 2), 19, None, 37, attrs={"onesided": 0}, sizes={"n": 90}),
         stft(f32(2, 50, 1), feed(3), f32("k"), unknown_dims=True),
     ]
 )
@@ -86,3 +86,10 @@ def test_a_line_has_the_same_bits_alone_and_among_others(length):
     x = np.random.default_rng(0).standard_normal((21, length, 2), np.float32)
     x[6] = np.nan
     np.testing.assert_array_equal(model.run({"in0": x[7:8]})["out0"], model.run({"in0": x})["out0"][7:8])
+
+
+def test_a_short_transform_keeps_its_weakest_bins():
+    window = (0.5 - 0.5 * np.cos(np.arange(20) * np.pi / 10)).astype(np.float32)
+    levels = np.linspace(0.01, 1, 500, dtype=np.float32)[:, None]
+    bins = lamina.ops.STFT(levels.repeat(20, 1), np.int64(5), window)[:, 0]
+    np.testing.assert_allclose(bins[..., 0], levels * np.fft.rfft(window.astype(np.float64)).real, 1e-5)

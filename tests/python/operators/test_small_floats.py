@@ -9,7 +9,9 @@ import lamina
 from operator_table import Case, bf16, boolean, const, f16, i64, table, tensor
 from small_models import encode
 
-STORAGE = [helper.tensor_dtype_to_np_dtype(code) for code in range(TensorProto.FLOAT8E4M3FN, TensorProto.INT2 + 1)]
+STORAGE = [
+    helper.tensor_dtype_to_np_dtype(code) for code in range(TensorProto.FLOAT8E4M3FN, TensorProto.INT2 + 1)
+]
 FLOATS = [dtype for dtype in STORAGE if "float" in dtype.name and "e8m0" not in dtype.name]
 
 
@@ -21,9 +23,19 @@ test_halves = table(
     [
         Case("Conv", f16("n", 4, "h", "w"), const(f16(8, 4, 3, 3)), f16(8), attrs={"pads": [1, 1, 1, 1]}),
         Case("ConvTranspose", f16(2, 4, 5, 6), const(f16(4, 3, 2, 2)), attrs={"strides": [2, 2]}),
-        *(Case("MatMul", kind("m", 40), const(kind(40, 9)), reference=in_float64(np.matmul)) for kind in (f16, bf16)),
+        *(
+            Case("MatMul", kind("m", 40), const(kind(40, 9)), reference=in_float64(np.matmul))
+            for kind in (f16, bf16)
+        ),
         Case("Gemm", f16("m", 5), f16(7, 5), f16(7), attrs={"transB": 1, "alpha": 0.5}),
-        Case("GRU", f16(6, 2, 3), const(f16(1, 12, 3)), const(f16(1, 12, 4)), attrs={"hidden_size": 4}, outputs=2),
+        Case(
+            "GRU",
+            f16(6, 2, 3),
+            const(f16(1, 12, 3)),
+            const(f16(1, 12, 4)),
+            attrs={"hidden_size": 4},
+            outputs=2,
+        ),
         Case(
             "e = Gather(t, i)  r = Relu(e)  c = Concat<axis = 0>(p, r)  f = Transpose(c)  y = MatMul(r, f)",
             t=const(f16(9, 6)),
@@ -36,7 +48,9 @@ test_halves = table(
 
 def anything(dtype, *dims):
     count = 2 ** (ml_dtypes.finfo if "float" in dtype.name else ml_dtypes.iinfo)(dtype).bits
-    return tensor(dtype, *dims, values=lambda rng, shape: rng.integers(count, size=shape, dtype=np.uint8).view(dtype))
+    return tensor(
+        dtype, *dims, values=lambda rng, shape: rng.integers(count, size=shape, dtype=np.uint8).view(dtype)
+    )
 
 
 @pytest.mark.parametrize("dtype", STORAGE, ids=str)
@@ -103,6 +117,8 @@ def test_a_float16_product_is_fused_and_its_table_stays_small():
         e = Gather(table, i)  p = MatMul(e, w)  s = Add(p, b)  y = Relu(s)
     }"""
     weights = {"table": (100_000, 64), "w": (64, 64), "b": (64,)}
-    plan = lamina.load(encode(graph, **{name: np.ones(shape, np.float16) for name, shape in weights.items()})).plan({"n": 8})
+    plan = lamina.load(
+        encode(graph, **{name: np.ones(shape, np.float16) for name, shape in weights.items()})
+    ).plan({"n": 8})
     assert plan["weight_bytes"] < 1.01 * 100_000 * 64 * 2
     assert not {"p", "s"} & plan["tensors"].keys()
