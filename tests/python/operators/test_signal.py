@@ -8,6 +8,8 @@ from operator_table import Case, const, f32, feed, table
 
 INVERSE, ONESIDED = {"inverse": 1}, {"onesided": 1}
 
+EMPTY = {"n=0": "NumPy leaves the inverse of an empty spectrum uninitialised"}
+
 
 def dft(*inputs, **options):
     return Case("DFT", *inputs, reference="onnx", atol=3e-4, **options)
@@ -32,7 +34,10 @@ test_dft = table(
         dft(f32("b", "n", 2), attrs=INVERSE, sizes=[*LENGTHS, {"b": 37, "n": 19}, {"b": 1, "n": 5000}]),
         dft(f32("b", "n", 1), attrs=ONESIDED, sizes=LENGTHS),
         dft(f32("b", "n", 2), attrs=INVERSE | ONESIDED, sizes=LENGTHS),
-        *(dft(f32("b", "n", 2), length, attrs=INVERSE | ONESIDED) for length in (5, 13, 20, 40, 45)),
+        *(
+            dft(f32("b", "n", 2), length, attrs=INVERSE | ONESIDED, skip=EMPTY)
+            for length in (5, 13, 20, 40, 45)
+        ),
         *(dft(f32("n", "b", 3, 2), length, 0) for length in (2, 23)),
         dft(f32("b", "n", 5, 2), opset=17),
         dft(f32("b", 4, "n", 1), attrs={"axis": 2}, opset=17),
