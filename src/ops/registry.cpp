@@ -4,6 +4,7 @@
 #include "ops/data/families.h"
 #include "ops/random/families.h"
 #include "ops/signal/families.h"
+#include "ops/transformer/families.h"
 
 namespace lamina::ops {
 
@@ -25,6 +26,7 @@ const Registry& registry() {
     register_dense(all);
     register_layout(all);
     register_math(all);
+    register_transformer(all);
     register_random(all);
     register_signal(all);
     return all;

@@ -1,5 +1,6 @@
 #include "kernels/attention/attention.h"
 
+#include <limits>
 #include <numeric>
 
 #include "kernels/attention/running_softmax.h"
@@ -140,16 +141,30 @@ class Passes {
         for (size_t i = 0; i < mask_strides_.size(); ++i) {
           row.masks[i] = masks[i] + head * head_bytes[i] + query * query_bytes[i];
         }
-        row.visible_keys = visible_keys(query);
+        row.visible_keys = visible_keys(row, query);
+        row.largest = sink_of(head);
         if (count == pass_rows) run_pass(std::exchange(count, 0), k, v);
       }
     }
     if (count > 0) run_pass(count, k, v);
   }
 
-  int64_t visible_keys(int64_t query) const {
-    if (!attention_.causal_offset) return blocking_.keys;
-    return std::clamp(*attention_.causal_offset, -query - 1, blocking_.keys - query - 1) + query + 1;
+  Interval visible_keys(const QueryRow& row, int64_t query) const {
+    Interval keys{0, blocking_.keys};
+    if (attention_.causal_offset)
+      keys.end = std::clamp(*attention_.causal_offset, -query - 1, blocking_.keys - query - 1) + query + 1;
+    for (size_t i = 0; i < attention_.mask_rules.size(); ++i) {
+      const MaskRule::Kind kind = attention_.mask_rules[i].kind;
+      if (kind != MaskRule::Kind::begin && kind != MaskRule::Kind::end) continue;
+      const int64_t bound = *reinterpret_cast<const int64_t*>(row.masks[i]);
+      (kind == MaskRule::Kind::begin ? keys.begin : keys.end) = std::clamp(bound, keys.begin, keys.end);
+    }
+    return keys;
+  }
+
+  float sink_of(int64_t head) const {
+    const View& sinks = attention_.sinks;
+    return sinks ? sinks.data<float>()[head * sinks.strides[0]] : -std::numeric_limits<float>::infinity();
   }
 
   void run_pass(int64_t count, const float* k, const float* v) const {
@@ -159,9 +174,13 @@ class Passes {
                          sums_,          blocking_.sum_step,
                          scores_,        blocking_.block_keys};
     begin_rows(rows);
-    const int64_t keys = rows.rows.back().visible_keys;
-    for (int64_t first = 0; first < keys; first += blocking_.block_keys) {
-      const KeyBlock block = key_block({first, std::min(first + blocking_.block_keys, keys)}, k, v);
+    Interval keys{blocking_.keys, 0};
+    for (const QueryRow& row : rows.rows) {
+      keys = {std::min(keys.begin, row.visible_keys.begin), std::max(keys.end, row.visible_keys.end)};
+    }
+    const int64_t step = blocking_.block_keys;
+    for (int64_t first = keys.begin / step * step; first < keys.end; first += step) {
+      const KeyBlock block = key_block({first, std::min(first + step, keys.end)}, k, v);
       for (int64_t row = 0; row < count; row += kScoreRows) {
         add_keys(rows, {row, std::min(row + kScoreRows, count)}, block);
       }

@@ -11,9 +11,11 @@ inline constexpr size_t kMaxScoreMasks = 4;
 /// How a mask changes the scores.
 struct MaskRule {
   enum class Kind : std::uint8_t {
-    add,   ///< float32: score + mask * value.
-    keep,  ///< bool: `value` takes the place of the score where the mask is false.
-    drop,  ///< bool: the same where it is true.
+    add,    ///< float32: score + mask * value.
+    keep,   ///< bool: `value` takes the place of the score where the mask is false.
+    drop,   ///< bool: the same where it is true.
+    end,    ///< int64, one for a row: it sees only the keys before this one.
+    begin,  ///< int64, one for a row: it sees only the keys from this one on.
   };
 
   Kind kind = Kind::add;
@@ -38,7 +40,10 @@ struct Attention {
   std::span<const MaskRule> mask_rules;
   /// If set, query i sees only the keys up to i + this. The others have no effect, whatever they hold.
   std::optional<int64_t> causal_offset;
-  bool zeroes_nan_rows = false;  ///< Gives zeros for the rows that would be NaN by their scores.
+  bool zeroes_nan_rows = false;     ///< Gives zeros for the rows that would be NaN by their scores.
+  bool zeroes_hidden_rows = false;  ///< The same, but only for rows of minus infinities.
+  float softcap = 0;  ///< If positive, a score becomes softcap * tanh(score / softcap), before the masks.
+  View sinks;         ///< Optional, [heads]: the score of one more key, whose value is zero.
 };
 
 struct AttentionCost {

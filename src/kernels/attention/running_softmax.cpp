@@ -135,9 +135,16 @@ void select_by_mask(const uint8_t* mask, MaskRule rule, float* scores, int64_t c
   for (; i < count; ++i) scores[i] = (mask[i] != 0) == keeps ? scores[i] : rule.value;
 }
 
+void cap_scores(float cap, float* scores, int64_t count) {
+  const Floats inverse = splat(1 / cap);
+  transform(scores, scores, count,
+            [&](Floats score) { return hn::Mul(tanh(hn::Mul(score, inverse)), splat(cap)); });
+}
+
 void apply_masks(const Attention& attention, const QueryRow& row, Interval keys, float* scores) {
   for (size_t index = 0; index < attention.masks.size(); ++index) {
     const MaskRule rule = attention.mask_rules[index];
+    if (rule.kind == MaskRule::Kind::begin || rule.kind == MaskRule::Kind::end) continue;
     const auto* const addends = reinterpret_cast<const float*>(row.masks[index]);
     const auto* const flags = reinterpret_cast<const uint8_t*>(row.masks[index]);
     const DimSpan shape = attention.masks[index].shape;
@@ -152,6 +159,7 @@ void apply_masks(const Attention& attention, const QueryRow& row, Interval keys,
       std::fill_n(scores, keys.size(), rule.value);
     }
   }
+  std::fill_n(scores, intersect(keys, {0, row.visible_keys.begin}).size(), kMinusInfinity);
 }
 
 /// Pads the scores to whole vectors with minus infinity. A NaN may get lost here; it shows in the total.
@@ -225,7 +233,10 @@ HWY_INLINE void weigh(QueryRow& row, float largest, float* scores, int64_t count
 void add_keys(const QueryRows& rows, Interval tile, const KeyBlock& block) {
   const std::span<QueryRow> own = rows.rows.subspan(tile.begin, tile.size());
   int64_t counts[kScoreRows];
-  for (size_t r = 0; r < own.size(); ++r) counts[r] = intersect(block.range, {0, own[r].visible_keys}).size();
+  for (size_t r = 0; r < own.size(); ++r) {
+    const Interval visible = intersect(block.range, own[r].visible_keys);
+    counts[r] = visible.empty() ? 0 : visible.end - block.range.begin;
+  }
   const int64_t fewest = *std::min_element(counts, counts + own.size());
   const int64_t most = *std::max_element(counts, counts + own.size());
   if (most == 0) return;
@@ -237,6 +248,7 @@ void add_keys(const QueryRows& rows, Interval tile, const KeyBlock& block) {
   const int64_t columns = round_up(rows.value_size, kFloatLanes);
   float largest[kScoreRows];
   for (size_t r = 0; r < own.size(); ++r) {
+    if (rows.attention.softcap > 0) cap_scores(rows.attention.softcap, scores(r), counts[r]);
     apply_masks(rows.attention, own[r], {block.range.begin, block.range.begin + counts[r]}, scores(r));
     largest[r] = largest_score(scores(r), counts[r], own[r].largest);
   }
@@ -269,8 +281,7 @@ void begin_rows(const QueryRows& rows) {
       store(hn::IfThenElseZero(is_real, hn::Mul(load_first(from + i, size - i), scale)), to + i);
     }
     to += rows.query_step;
-    row.largest = kMinusInfinity;
-    row.total = 0;
+    row.total = row.largest == kMinusInfinity ? 0 : 1;
   }
   std::memset(rows.sums, 0, rows.rows.size() * rows.sum_step * sizeof(float));
 }
@@ -284,7 +295,8 @@ void finish_rows(const QueryRows& rows) {
       const Floats factor = splat(1 / row.total);
       transform(sums, row.result, rows.value_size, [&](Floats sum) { return hn::Mul(sum, factor); });
     } else {
-      std::fill_n(row.result, rows.value_size, zeroes ? 0 : std::numeric_limits<float>::quiet_NaN());
+      const bool is_zero = zeroes || (row.total == 0 && rows.attention.zeroes_hidden_rows);
+      std::fill_n(row.result, rows.value_size, is_zero ? 0 : std::numeric_limits<float>::quiet_NaN());
     }
     sums += rows.sum_step;
   }

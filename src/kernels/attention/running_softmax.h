@@ -14,8 +14,8 @@ struct QueryRow {
   const float* query;
   float* result;
   std::array<const std::byte*, kMaxScoreMasks> masks;  ///< At key 0.
-  int64_t visible_keys;
-  float largest;  ///< Of the scores.
+  Interval visible_keys;
+  float largest;  ///< Of the scores. It starts as the row's sink, or minus infinity.
   float total;    ///< Of exp(score - largest).
 };
 

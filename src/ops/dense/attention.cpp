@@ -5,16 +5,19 @@
 //   1   K       [batch..., key heads, keys, size]
 //   2   V       [batch..., value heads, keys, value size]
 //   3   offset  optional, one int64. It makes the attention causal: query i sees the keys up to i + offset.
-//   4-7 masks   float32 or bool, applied to the scores in order
+//   4-7 masks   float32 or bool, applied to the scores in order; or int64, a bound on the keys of each row
+//   8   sinks   optional, [heads]: the score of one more key, whose value is zero
 // The batch axes of K and V, and the masks, broadcast to Q's. Their numbers of heads divide Q's.
 //
 // Attributes
 //   scale           by default 1 / sqrt(size)
 //   mask_values     for each mask: a float mask's factor (by default 1), or the score that a boolean mask
-//   puts
-//                   in place of those that it hides (by default minus infinity)
-//   mask_hides      for each mask: the value of a boolean mask that hides a score (by default 0)
+//                   puts in place of those that it hides (by default minus infinity)
+//   mask_hides      for each mask: the value of a boolean mask that hides a score (by default 0). With 0 a
+//                   bound is the end of the visible keys, and with 1 their start
+//   softcap         if positive, a score becomes softcap * tanh(score / softcap), before the masks
 //   zero_nan_rows   gives zeros where the softmax is NaN, as it is for a row of minus infinities
+//   zero_hidden_rows  gives zeros for those rows alone
 //
 // The output is [batch..., queries, heads, value size], so that merging the heads is a view.
 
@@ -33,6 +36,7 @@ using kernels::MaskRule;
 
 constexpr size_t kOffset = 3;
 constexpr size_t kFirstMask = 4;
+constexpr size_t kSinks = kFirstMask + kernels::kMaxScoreMasks;
 
 /// Requires that all but the last `skipped` axes of an input broadcast to those of `target`.
 void require_broadcast(Inference& node, size_t input, const Shape& target, size_t skipped) {
@@ -78,6 +82,12 @@ class Attention final : public KernelOperator {
     }
     if (node.attributes().has("scale")) scale_ = node.attributes().get_float("scale", 1);
     zeroes_nan_rows_ = node.attributes().get_flag("zero_nan_rows");
+    zeroes_hidden_rows_ = node.attributes().get_flag("zero_hidden_rows");
+    softcap_ = node.attributes().get_float("softcap", 0);
+    if (node.has_input(kSinks)) {
+      node.runs_only_on(node.dtype(kSinks), {DType::float32});
+      node.require(equal(node.shape(kSinks, 1)[0], dim(0, 3)), "there must be a sink for each head");
+    }
 
     shape.back() = dim(2, 1);
     std::swap(shape[q.size() - 3], shape[q.size() - 2]);
@@ -89,6 +99,7 @@ class Attention final : public KernelOperator {
     const int query_axis = y.rank() - 3;
     const int head_axis = y.rank() - 2;
     map.keep_whole(y.rank() - 1);
+    if (operands.has_input(kSinks)) map.input(kSinks)[0] = AxisUse::same(head_axis);
     for (size_t input = 0; input < operands.inputs.size(); ++input) {
       const View& view = operands.inputs[input];
       const bool has_key_rows = input == 1 || input == 2;
@@ -129,7 +140,8 @@ class Attention final : public KernelOperator {
 
  private:
   void read_masks(Inference& node, const Shape& scores) {
-    const size_t count = std::max(node.input_count(), kFirstMask) - kFirstMask;
+    size_t count = kernels::kMaxScoreMasks;
+    while (count > 0 && !node.has_input(kFirstMask + count - 1)) --count;
     const std::vector<float> values = node.attributes().get_floats("mask_values");
     const std::vector<int64_t> hides = node.attributes().get_ints("mask_hides");
     for (const size_t given : {values.size(), hides.size()}) {
@@ -141,11 +153,15 @@ class Attention final : public KernelOperator {
     for (size_t index = 0; index < count; ++index) {
       require_broadcast(node, kFirstMask + index, scores, 0);
       const DType dtype = node.dtype(kFirstMask + index);
-      node.runs_only_on(dtype, {DType::float32, DType::boolean});
+      node.runs_only_on(dtype, {DType::float32, DType::boolean, DType::int64});
       MaskRule rule;
       if (dtype == DType::boolean) {
         rule = {hides.empty() || hides[index] == 0 ? MaskRule::Kind::keep : MaskRule::Kind::drop,
                 -std::numeric_limits<float>::infinity()};
+      } else if (dtype == DType::int64) {
+        const Shape& shape = node.shape(kFirstMask + index);
+        if (!shape.empty()) node.require(equal(shape.back(), 1), "a row has only one bound on its keys");
+        rule.kind = hides.empty() || hides[index] == 0 ? MaskRule::Kind::end : MaskRule::Kind::begin;
       }
       if (!values.empty()) rule.value = values[index];
       mask_rules_.push_back(rule);
@@ -160,21 +176,24 @@ class Attention final : public KernelOperator {
             .v = inputs[2],
             .y = operands.outputs[0],
             .scale = scale_ ? *scale_ : 1 / std::sqrt(size),
-            .masks = inputs.last(mask_rules_.size()),
+            .masks = inputs.subspan(std::min(kFirstMask, inputs.size()), mask_rules_.size()),
             .mask_rules = mask_rules_,
             .causal_offset = operands.params.empty() ? std::nullopt : std::optional(operands.params[0]),
-            .zeroes_nan_rows = zeroes_nan_rows_};
+            .zeroes_nan_rows = zeroes_nan_rows_,
+            .zeroes_hidden_rows = zeroes_hidden_rows_,
+            .softcap = softcap_,
+            .sinks = operands.has_input(kSinks) ? inputs[kSinks] : View{}};
   }
 
   std::optional<float> scale_;
   std::vector<MaskRule> mask_rules_;
+  float softcap_ = 0;
   bool zeroes_nan_rows_ = false;
+  bool zeroes_hidden_rows_ = false;
 };
 
 }  // namespace
 
-void register_attention(Registry& registry) {
-  registry.add<Attention>("lamina.Attention", {3, kFirstMask + kernels::kMaxScoreMasks});
-}
+void register_attention(Registry& registry) { registry.add<Attention>("lamina.Attention", {3, kSinks + 1}); }
 
 }  // namespace lamina::ops
