@@ -2,67 +2,11 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/tensor.h"
+#include "formats/onnx/rewrite.h"
+#include "formats/onnx/schemas.h"
 
 namespace lamina::formats::onnx {
 namespace {
-
-/// One old node on its way to the newest form. Helper nodes are appended at once, so they come before it.
-struct Rewrite {
-  Graph& graph;
-  Node& node;
-  int64_t opset;
-
-  ValueId input(size_t index) const {
-    if (node.input(index) == kNoValue) fail<ModelError>("input {} is missing", index);
-    return node.inputs[index];
-  }
-
-  void set_input(size_t index, ValueId value) const {
-    if (node.inputs.size() <= index) node.inputs.resize(index + 1, kNoValue);
-    node.inputs[index] = value;
-  }
-
-  ValueId emit(std::string op, ValueIds inputs, Attributes attributes = {}) const {
-    const ValueId result = graph.add_value();
-    graph.nodes.push_back({std::move(op), node.label, std::move(inputs), {result}, std::move(attributes)});
-    return result;
-  }
-
-  ValueId ints(std::initializer_list<int64_t> values) const { return graph.add_constant(int_list(values)); }
-  ValueId real(float value) const { return graph.add_constant(scalar(DType::float32, value)); }
-  /// A scalar with the dtype of the first input, which is not known yet.
-  ValueId real_like_data(float value) const { return emit("CastLike", {real(value), input(0)}); }
-  ValueId rank_of(ValueId value) const { return emit("Shape", {emit("Shape", {value})}); }
-
-  /// Returns the attribute, which the newest form does not have.
-  int64_t take_int(std::string_view name, int64_t fallback) const {
-    const int64_t value = node.attributes.get_int(name, fallback);
-    node.attributes.erase(name);
-    return value;
-  }
-
-  float take_float(std::string_view name, float fallback) const {
-    const float value = node.attributes.get_float(name, fallback);
-    node.attributes.erase(name);
-    return value;
-  }
-
-  void move_list_to_input(std::string_view name, size_t index) const {
-    if (!node.attributes.has(name)) return;
-    set_input(index, graph.add_constant(int_list(node.attributes.get_ints(name))));
-    node.attributes.erase(name);
-  }
-
-  void move_float_to_input(std::string_view name, size_t index) const {
-    if (node.attributes.has(name)) set_input(index, real_like_data(take_float(name, 0)));
-  }
-
-  void rename_mode(std::string_view from, std::string to) const {
-    if (node.attributes.get_string("mode", "") == from) node.attributes.set("mode", std::move(to));
-  }
-};
 
 void refuse(const Rewrite& r) { r.node.op = text("{}-{}", r.node.op, r.opset); }
 
@@ -102,7 +46,7 @@ void batch_normalization(const Rewrite& r) {
   const ValueId deviation = r.emit("Sqrt", {r.emit("Add", {r.input(4), epsilon})});
   const ValueId centred = r.emit("Sub", {r.input(0), r.input(3)});
   const ValueId scaled = r.emit("Mul", {centred, r.emit("Div", {r.input(1), deviation})});
-  node = {"Add", node.label, {scaled, r.input(2)}, node.outputs};
+  r.become("Add", {scaled, r.input(2)});
 }
 
 void clip(const Rewrite& r) {
@@ -110,7 +54,7 @@ void clip(const Rewrite& r) {
   r.move_float_to_input("max", 2);
 }
 
-void concat(const Rewrite& r) { r.node.attributes.set("axis", r.node.attributes.get_int("axis", 1)); }
+void concat(const Rewrite& r) { r.set_default("axis", int64_t{1}); }
 
 void dft(const Rewrite& r) {
   r.set_input(2, r.graph.add_constant(tensor_of_ints(DType::int64, {}, Dims{r.take_int("axis", 1)})));
@@ -142,6 +86,15 @@ void group_normalization(const Rewrite& r) {
   }
 }
 
+/// A negative index was out of range, and now counts from the back.
+void one_hot(const Rewrite& r) {
+  const ValueId indices = r.emit("Cast", {r.input(0)}, {{"to", static_cast<int64_t>(DType::int64)}});
+  const auto number = [&](int64_t value) {
+    return r.graph.add_constant(tensor_of_ints(DType::int64, {}, Dims{value}));
+  };
+  r.set_input(0, r.emit("Where", {r.emit("Less", {indices, number(0)}), number(INT32_MAX), indices}));
+}
+
 void pad(const Rewrite& r) {
   if (r.opset < 2) return refuse(r);
   r.move_list_to_input("pads", 1);
@@ -170,7 +123,8 @@ void resize_by_scales(const Rewrite& r) {
   node.op = "Resize";
   node.inputs = {r.input(0), kNoValue, scales};
   r.rename_mode("bilinear", "linear");
-  node.attributes.set("coordinate_transformation_mode", "asymmetric");
+  r.set_default("coordinate_transformation_mode", "asymmetric");
+  if (node.attributes.has("nearest_mode")) return;
   node.attributes.set("nearest_mode", "floor");
   if (!may_shrink || node.attributes.get_string("mode", "nearest") != "nearest") return;
   // Positions were rounded down on an axis that grows, but up on one that shrinks.
@@ -191,8 +145,27 @@ void resize(const Rewrite& r) {
   }
 }
 
-void roi_align(const Rewrite& r) {
-  r.node.attributes.set("coordinate_transformation_mode", "output_half_pixel");
+void roi_align(const Rewrite& r) { r.set_default("coordinate_transformation_mode", "output_half_pixel"); }
+
+/// Every operand had a leading batch axis, so the node becomes a scan over that axis of a scan.
+void scan(const Rewrite& r) {
+  Node& node = r.node;
+  const int64_t own = std::ssize(node.inputs) - node.captures - 1;
+  if (own < 1) fail<ModelError>("it has nothing to scan");
+  if (node.inputs[0] != kNoValue) {
+    node.op = "Scan-8 with sequence_lens";
+    return;
+  }
+  node.inputs.erase(node.inputs.begin());
+  Node inner = node;
+  inner.attributes.erase("directions");
+  inner.attributes.set("scan_input_directions", node.attributes.get_ints("directions"));
+  Graph body;
+  for (ValueId& input : inner.inputs) input = body.inputs.emplace_back(body.add_value());
+  for (ValueId& output : inner.outputs) output = body.outputs.emplace_back(body.add_value());
+  body.nodes.push_back(std::move(inner));
+  node.attributes = {{"num_scan_inputs", own}};
+  node.subgraphs = {std::make_shared<const Graph>(std::move(body))};
 }
 
 void slice(const Rewrite& r) {
@@ -223,66 +196,87 @@ void prelu(const Rewrite& r) { align_second_input(r, 1); }
 void reshape(const Rewrite& r) { r.move_list_to_input("shape", 1); }
 void scatter(const Rewrite& r) { r.node.op = "ScatterElements"; }
 
-struct Change {
-  std::string_view op;
-  int64_t opset;  ///< The first in which the operator needs no rewriting.
-  void (*rewrite)(const Rewrite&);
-};
-
 constexpr int64_t kRemoved = kNewestOpset + 1;
 
 constexpr Change kChanges[] = {
-    {"Add", 7, broadcast},
-    {"And", 7, broadcast},
-    {"BatchNormalization", 14, batch_normalization},
+    {"Add", 7, broadcast, "axis broadcast"},
+    {"And", 7, broadcast, "axis broadcast"},
+    {"BatchNormalization", 14, batch_normalization, "is_test spatial"},
     {"Cast", 6, refuse},
-    {"Clip", 11, clip},
+    {"Clip", 11, clip, "min max"},
     {"Concat", 4, concat},
-    {"DFT", 20, dft},
-    {"Div", 7, broadcast},
-    {"Dropout", 12, dropout},
-    {"Equal", 7, broadcast},
-    {"GRU", 7, recurrent},
-    {"Gemm", 7, broadcast},
-    {"Greater", 7, broadcast},
+    {"DFT", 20, dft, "axis"},
+    {"Div", 7, broadcast, "axis broadcast"},
+    {"Dropout", 12, dropout, "is_test ratio"},
+    {"Equal", 7, broadcast, "axis broadcast"},
+    {"GRU", 7, recurrent, "output_sequence"},
+    {"Gemm", 7, broadcast, "broadcast"},
+    {"Greater", 7, broadcast, "axis broadcast"},
     {"GridSample", 20, grid_sample},
     {"GroupNormalization", 21, group_normalization},
     {"Hardmax", 13, softmax},
-    {"LSTM", 7, recurrent},
-    {"Less", 7, broadcast},
+    {"LSTM", 7, recurrent, "output_sequence"},
+    {"Less", 7, broadcast, "axis broadcast"},
     {"LogSoftmax", 13, softmax},
-    {"Mul", 7, broadcast},
-    {"Or", 7, broadcast},
+    {"MeanVarianceNormalization", 9, refuse, "across_channels normalize_variance"},
+    {"Mul", 7, broadcast, "axis broadcast"},
+    {"OneHot", 11, one_hot},
+    {"Or", 7, broadcast, "axis broadcast"},
     {"PRelu", 7, prelu},
-    {"Pad", 11, pad},
-    {"Pow", 7, broadcast},
-    {"RNN", 7, recurrent},
-    {"ReduceL1", 18, axes_to_input},
-    {"ReduceL2", 18, axes_to_input},
-    {"ReduceLogSum", 18, axes_to_input},
-    {"ReduceLogSumExp", 18, axes_to_input},
-    {"ReduceMax", 18, axes_to_input},
-    {"ReduceMean", 18, axes_to_input},
-    {"ReduceMin", 18, axes_to_input},
-    {"ReduceProd", 18, axes_to_input},
-    {"ReduceSum", 13, axes_to_input},
-    {"ReduceSumSquare", 18, axes_to_input},
-    {"Reshape", 5, reshape},
+    {"Pad", 11, pad, "paddings pads value"},
+    {"Pow", 7, broadcast, "axis broadcast"},
+    {"RNN", 7, recurrent, "output_sequence"},
+    {"ReduceL1", 18, axes_to_input, "axes"},
+    {"ReduceL2", 18, axes_to_input, "axes"},
+    {"ReduceLogSum", 18, axes_to_input, "axes"},
+    {"ReduceLogSumExp", 18, axes_to_input, "axes"},
+    {"ReduceMax", 18, axes_to_input, "axes"},
+    {"ReduceMean", 18, axes_to_input, "axes"},
+    {"ReduceMin", 18, axes_to_input, "axes"},
+    {"ReduceProd", 18, axes_to_input, "axes"},
+    {"ReduceSum", 13, axes_to_input, "axes"},
+    {"ReduceSumSquare", 18, axes_to_input, "axes"},
+    {"Reshape", 5, reshape, "shape"},
     {"Resize", 13, resize},
     {"RoiAlign", 16, roi_align},
-    {"Scan", 9, refuse},
-    {"Scatter", kRemoved, scatter},
-    {"Slice", 10, slice},
+    {"Scan", 9, scan, "directions"},
+    {"Scatter", kRemoved, scatter, "axis"},
+    {"Slice", 10, slice, "axes ends starts"},
     {"Softmax", 13, softmax},
-    {"Split", 18, split},
-    {"Squeeze", 13, axes_to_input},
-    {"Sub", 7, broadcast},
+    {"Split", 18, split, "split"},
+    {"Squeeze", 13, axes_to_input, "axes"},
+    {"Sub", 7, broadcast, "axis broadcast"},
     {"Tile", 6, refuse},
-    {"TopK", 10, top_k},
-    {"Unsqueeze", 13, axes_to_input},
-    {"Upsample", kRemoved, resize_by_scales},
-    {"Xor", 7, broadcast},
+    {"TopK", 10, top_k, "k"},
+    {"Unsqueeze", 13, axes_to_input, "axes"},
+    {"Upsample", kRemoved, resize_by_scales, "height_scale mode scales width_scale"},
+    {"Xor", 7, broadcast, "axis broadcast"},
 };
+
+const Change* find_change(std::string_view op, int64_t opset) {
+  for (const auto changes : {std::span<const Change>(kChanges), experimental_operators()}) {
+    for (const Change& change : changes) {
+      if (opset < change.opset && change.op == op) return &change;
+    }
+  }
+  return nullptr;
+}
+
+/// An attribute that the standard does not give the operator. Nobody can say what it was meant to change.
+const std::string* unknown_attribute(const Node& node, const Change* change) {
+  if (node.attributes.entries().empty()) return nullptr;
+  const Schema* schema = find_schema(node.op);
+  if (schema == nullptr && change == nullptr) return nullptr;
+  for (const auto& [name, value] : node.attributes.entries()) {
+    // Two underscores mark a tool's own note. Schemas leave out the one attribute that is a type.
+    if (name.starts_with("__") || (node.op == "Optional" && name == "type")) continue;
+    if (schema != nullptr && schema->attribute_kind(name)) continue;
+    if (change == nullptr ||
+        text(" {} ", change->old_attributes).find(text(" {} ", name)) == std::string::npos)
+      return &name;
+  }
+  return nullptr;
+}
 
 }  // namespace
 
@@ -294,10 +288,12 @@ void append_in_newest_form(Graph& graph, Node node, int64_t opset) {
         kNewestOpset);
   }
   if (opset < 6) node.attributes.erase("consumed_inputs");
-  const Change* change = std::find_if(std::begin(kChanges), std::end(kChanges), [&](const Change& candidate) {
-    return opset < candidate.opset && candidate.op == node.op;
-  });
-  if (change != std::end(kChanges)) change->rewrite({graph, node, opset});
+  const Change* change = find_change(node.op, opset);
+  if (const std::string* name = unknown_attribute(node, change)) {
+    node.op = text("{}-{} with the unknown attribute '{}'", node.op, opset, *name);
+  } else if (change != nullptr) {
+    change->rewrite({graph, node, opset});
+  }
   graph.nodes.push_back(std::move(node));
 }
 

@@ -11,8 +11,8 @@ inline constexpr int64_t kNewestOpset = 27;
 
 /// Appends nodes that mean, in the newest opset, what the standard operator `node` means in `opset`.
 ///
-/// A form that has no such equal gets an operator name that nothing implements, such as "Scan-8", so that
-/// it is reported together with the other unsupported operators.
+/// A form that has no such equal, or has an unknown attribute, gets an operator name that nothing implements,
+/// such as "Tile-5", so that it is reported together with the other unsupported operators.
 ///
 /// One attribute is Lamina's own: `flatten` = 1 on Softmax, LogSoftmax and Hardmax means that `axis` and
 /// all the axes after it count as one.
