@@ -3,6 +3,7 @@ find_package(hwy REQUIRED)
 find_package(Boost CONFIG REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # These are used as headers alone.
 find_path(FMT_INCLUDE_DIR fmt/format.h REQUIRED)

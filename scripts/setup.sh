@@ -11,7 +11,7 @@ level=${1:?usage: setup.sh build|test|lint|aarch64 [DIR]}
 requirements=$(dirname "$0")/requirements.txt
 
 packages=(g++ cmake ninja-build ccache libhwy-dev libprotozero-dev libfmt-dev libxxhash-dev libboost-dev
-          libcli11-dev nlohmann-json3-dev)
+          libcli11-dev nlohmann-json3-dev zlib1g-dev)
 if [[ $level == aarch64 ]]; then
   packages+=(g++-aarch64-linux-gnu qemu-user)
 elif [[ $level != build ]]; then
@@ -55,7 +55,7 @@ make_venv() {
 # With package lists of its own, so the system needs no second architecture.
 unpack_arm_libraries() {
   local root=$1
-  [[ -e $root/complete ]] && return
+  [[ -e $root/complete && -e $root/usr/include/zlib.h ]] && return
   echo "Unpacking Arm libraries into $root" >&2
   mkdir -p "$root/lists/partial"
   cd "$root"
@@ -63,7 +63,8 @@ unpack_arm_libraries() {
              -o Dir::State::Status=/dev/null -o "Dir::Cache=$PWD/lists")
   "${apt[@]}" update || true
   # The name of Highway's library package differs between releases.
-  "${apt[@]}" download libhwy-dev '?name(^libhwy[0-9][0-9t]*$)' libgtest-dev libgmock-dev librapidcheck-dev
+  "${apt[@]}" download libhwy-dev '?name(^libhwy[0-9][0-9t]*$)' libgtest-dev libgmock-dev librapidcheck-dev \
+    zlib1g-dev
   for package in *.deb; do dpkg-deb --extract "$package" .; done
   rm -r lists ./*.deb
   touch complete

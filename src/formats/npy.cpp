@@ -95,8 +95,8 @@ std::string_view take_header(std::string_view& rest) {
     return front;
   };
   if (rest.empty()) fail<InputError>("the file is empty");
-  if (rest.starts_with("PK")) fail<InputError>("this is a .npz archive; save each array with numpy.save");
-  if (!rest.starts_with(kMagic)) fail<InputError>("this is not a .npy file; write one with numpy.save");
+  if (rest.starts_with("PK")) fail<InputError>("this is a .npz archive; read it with load_arrays");
+  if (!is_npy(rest)) fail<InputError>("this is not a .npy file; write one with numpy.save");
   const int version = static_cast<unsigned char>(take(kMagic.size() + 2)[kMagic.size()]);
   if (version < 1 || version > 3) fail<InputError>("version {} of the .npy format is not supported", version);
   std::uint32_t length = 0;
@@ -105,6 +105,8 @@ std::string_view take_header(std::string_view& rest) {
 }
 
 }  // namespace
+
+bool is_npy(std::string_view contents) { return contents.starts_with(kMagic); }
 
 Tensor parse_npy(const Bytes& file) {
   std::string_view elements = file.view;

@@ -7,6 +7,8 @@
 
 namespace lamina::formats {
 
+bool is_npy(std::string_view contents);
+
 /// The array in a .npy file, which it refers to unless its bytes must be swapped or aligned. Throws
 /// InputError.
 Tensor parse_npy(const Bytes& file);
