@@ -62,7 +62,7 @@ struct Options {
   bool deterministic = false;
   /// Fixes or bounds dims of the inputs, by name.
   std::map<std::string, DimRange> dims;
-  /// Replaces the declared shapes of inputs.
+  /// Replaces the declared shapes of inputs. An overridable input that is named here becomes a plain one.
   std::map<std::string, std::vector<Dim>> input_shapes;
   /// The tensors to compute; if empty, the model's own outputs.
   std::vector<std::string> outputs;
@@ -81,6 +81,7 @@ struct TensorInfo {
   std::optional<std::vector<Dim>> shape;  ///< Absent when the rank is unknown.
   bool is_sequence = false;  ///< Then `dtype` and `shape` describe each item, with -1 for a dim that varies.
   bool is_optional = false;
+  bool is_needed = true;  ///< False for an input on which no output depends. A call may leave it out.
 };
 
 using Feeds = std::map<std::string, Tensor, std::less<>>;
@@ -169,6 +170,10 @@ class LAMINA_API Model {
   static Model load(const Source& source, const Options& options = {});
 
   const std::vector<TensorInfo>& inputs() const;
+  /// The inputs for which the file has a value. They are constants, unless a call feeds some: the model is
+  /// then compiled once more for that set of names. Shapes are as the file declares them, with -1 for a free
+  /// dim.
+  const std::vector<TensorInfo>& overridable_inputs() const;
   const std::vector<TensorInfo>& outputs() const;
 
   /// Returns the outputs in the model's order, row-major and owned by the caller. Throws InputError.
@@ -250,6 +255,9 @@ class LAMINA_API NodeSlicer {
 
 /// Reads a NumPy .npy file. Throws InputError.
 LAMINA_API Tensor load_npy(const std::string& path);
+/// Reads a .npy file, a .npz archive or an ONNX .pb tensor, told apart by content. The arrays have the names
+/// that the file gives them; that of a .npy file is empty. Throws InputError.
+LAMINA_API Feeds load_arrays(const std::string& path);
 /// Writes a NumPy .npy file, which appears under `path` only once it is whole.
 LAMINA_API void save_npy(const std::string& path, const Tensor& tensor);
 

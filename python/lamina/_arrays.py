@@ -1,5 +1,6 @@
 """The conversions that the extension asks for when it cannot use an array as it is."""
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,46 @@ def _bits_of(array: NDArray[Any]) -> NDArray[Any]:
     return array.view(f"u{array.itemsize}")
 
 
-def to_native(name: str, value: object) -> tuple[NDArray[Any], str]:
-    """Returns an aligned array in this machine's byte order, and the name of the dtype that it stands for."""
+def _dtype_named(name: str) -> np.dtype[Any]:
+    if name not in _EXTRA_DTYPES:
+        return np.dtype(name)
     try:
+        import ml_dtypes
+
+        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    except (ImportError, AttributeError):
+        raise UnsupportedError(f"the dtype {name} needs the package ml_dtypes, 0.5 or newer") from None
+    return dtype
+
+
+def _with_dtype(name: str, numbers: NDArray[Any], wanted: str) -> NDArray[Any]:
+    """Floats may be rounded, but integers and bools must keep their values."""
+    with np.errstate(all="ignore"):
+        array = numbers.astype(_dtype_named(wanted))
+        back = array.astype(np.float64)
+    lost = np.isfinite(numbers) & ~np.isfinite(back) if "float" in wanted else back != numbers
+    if lost.any():
+        raise InputError(f"input '{name}' takes {wanted}, which cannot hold {numbers[lost][0]}")
+    return array
+
+
+def to_native(name: str, value: object, wanted: str) -> tuple[NDArray[Any], str]:
+    """Returns an aligned array in this machine's byte order, and the name of the dtype that it stands for.
+
+    Lists and Python's numbers get the dtype `wanted`, unless that is "undefined".
+    """
+    try:
+        if type(value).__name__ == "TensorProto":
+            value = importlib.import_module("onnx.numpy_helper").to_array(value)
         array = np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:
+    except (ImportError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"input '{name}' is not an array: {error}") from None
+    if (
+        isinstance(value, list | tuple | range | int | float)
+        and wanted != "undefined"
+        and _is_plain(array.dtype)
+    ):
+        array = _with_dtype(name, array, wanted)
     dtype = array.dtype
     if dtype.name in _EXTRA_DTYPES:
         array = _bits_of(array)
@@ -56,11 +91,4 @@ def to_target(name: str, array: object) -> tuple[NDArray[Any], str]:
 
 def view_as(bits: NDArray[Any], dtype: str) -> NDArray[Any]:
     """Views an output's bits as the type of ml_dtypes that has this name."""
-    try:
-        import ml_dtypes
-
-        return bits.view(getattr(ml_dtypes, dtype))
-    except (ImportError, AttributeError):
-        raise UnsupportedError(
-            f"an output of dtype {dtype} needs the package ml_dtypes, 0.5 or newer"
-        ) from None
+    return bits.view(_dtype_named(dtype))

@@ -40,8 +40,13 @@ class Model:
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        """What `run` must be given."""
+        """What `run` takes. It may be spared those on which no output depends."""
         return [TensorInfo(*info) for info in self._compiled.inputs()]
+
+    @property
+    def overridable_inputs(self) -> list[TensorInfo]:
+        """The inputs for which the file has a value. Feeding a new set of them compiles the model again."""
+        return [TensorInfo(*info) for info in self._compiled.overridable_inputs()]
 
     @property
     def outputs(self) -> list[TensorInfo]:
@@ -64,8 +69,8 @@ class Model:
 
         Args:
             feeds: An array for each input, by name. Arrays of any strides are read in place, and must not
-                change during the call. A sequence is a list of arrays and an empty optional is None, here
-                and in the result.
+                change during the call. Lists and numbers get the input's dtype. A sequence is a list of
+                arrays and an empty optional is None, here and in the result.
             region: Computes and returns only these parts of these outputs, such as
                 `{"logits": np.s_[:, :, 0:64, 128:192]}`.
             out: Arrays to write outputs, or their regions, into: writable, of the result's dtype and shape,

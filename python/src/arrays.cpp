@@ -89,9 +89,10 @@ Tensor BorrowedArrays::borrow_buffer(nb::handle array, DType as) {
   return Tensor::borrow(dtype, std::move(shape), buffer.buf, std::move(strides));
 }
 
-Tensor BorrowedArrays::borrow(const std::string& name, nb::handle array) {
+Tensor BorrowedArrays::borrow(const std::string& name, nb::handle array, DType wanted) {
   if (Tensor tensor = borrow_buffer(array)) return tensor;
-  const nb::object converted = conversion("to_native")(name.c_str(), array);
+  const nb::object converted =
+      conversion("to_native")(name.c_str(), array, std::string(name_of(wanted)).c_str());
   const nb::object native = converted[0];
   Tensor tensor = borrow_buffer(native, dtype_named(nb::cast<nb::str>(converted[1])));
   if (!tensor) throw InputError("input '" + name + "' is not an array of numbers");

@@ -18,8 +18,9 @@ class BorrowedArrays {
   BorrowedArrays& operator=(const BorrowedArrays&) = delete;
   ~BorrowedArrays();
 
-  /// Copies only what cannot be read in place. `name` is for messages.
-  Tensor borrow(const std::string& name, nanobind::handle array);
+  /// Copies only what cannot be read in place. `name` is for messages. Lists and Python's numbers, which have
+  /// no dtype of their own, get the `wanted` one.
+  Tensor borrow(const std::string& name, nanobind::handle array, DType wanted = DType::undefined);
   /// Never copies: what is written to the tensor is written to the array.
   Tensor borrow_target(const std::string& name, nanobind::handle array);
 

@@ -8,8 +8,6 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "arrays.h"
 #include "lamina/lamina.hpp"
 #include "operators.h"
@@ -92,6 +90,15 @@ std::string to_name(nb::handle key, const std::string& owner) {
   return name;
 }
 
+const TensorInfo* find_input(const Model& model, const std::string& name) {
+  for (const auto* inputs : {&model.inputs(), &model.overridable_inputs()}) {
+    for (const TensorInfo& input : *inputs) {
+      if (input.name == name) return &input;
+    }
+  }
+  return nullptr;
+}
+
 nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions, const nb::dict& targets,
              int rank, int world_size, std::optional<DimValues> dims) {
   BorrowedArrays borrowed;
@@ -99,16 +106,15 @@ nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& region
   RunOptions options{.rank = rank, .world_size = world_size, .dims = std::move(dims)};
   for (const auto& [key, array] : arrays) {
     std::string name = to_name(key, "an input");
-    const auto& inputs = model.inputs();
-    const auto info = std::find_if(inputs.begin(), inputs.end(),
-                                   [&](const TensorInfo& input) { return input.name == name; });
-    if (info != inputs.end() && info->is_optional && array.is_none()) continue;
-    if (info != inputs.end() && info->is_sequence &&
+    const TensorInfo* info = find_input(model, name);
+    const DType dtype = info != nullptr ? info->dtype : DType::undefined;
+    if (info != nullptr && (info->is_optional || !info->is_needed) && array.is_none()) continue;
+    if (info != nullptr && info->is_sequence &&
         (nb::isinstance<nb::list>(array) || nb::isinstance<nb::tuple>(array))) {
       std::vector<Tensor>& items = options.sequences[name];
-      for (const nb::handle item : array) items.push_back(borrowed.borrow(name, item));
+      for (const nb::handle item : array) items.push_back(borrowed.borrow(name, item, dtype));
     } else {
-      Tensor tensor = borrowed.borrow(name, array);
+      Tensor tensor = borrowed.borrow(name, array, dtype);
       feeds.emplace(std::move(name), std::move(tensor));
     }
   }
@@ -192,6 +198,7 @@ void define(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static("load", Model::load, WithoutGil())
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("overridable_inputs", [](const Model& model) { return describe(model.overridable_inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("run", run, nb::arg("feeds"), nb::arg("regions"), nb::arg("out"), nb::arg("rank"),
            nb::arg("world_size"), nb::arg("dims").none())

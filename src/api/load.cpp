@@ -14,6 +14,13 @@ std::vector<std::string> names_of(const Graph& graph, std::span<const ValueId> v
 }
 
 void replace_shape(Graph& graph, const std::string& name, const std::vector<Dim>& dims) {
+  for (size_t id = 0; id < graph.values.size(); ++id) {
+    Value& value = graph.values[id];
+    if (!formats::is_overridable(value) || value.name != name) continue;
+    value.constant = {};
+    value.declared.is_optional = false;
+    graph.inputs.push_back(static_cast<ValueId>(id));
+  }
   const std::vector<std::string> names = names_of(graph, graph.inputs);
   const auto found = std::find(names.begin(), names.end(), name);
   if (found == names.end())
@@ -59,6 +66,20 @@ Graph load_graph(const Bytes& file, const Source& source, const Options& options
   for (const auto& [name, dims] : options.input_shapes) replace_shape(graph, name, dims);
   if (!options.outputs.empty()) choose_outputs(graph, options.outputs);
   return graph;
+}
+
+std::vector<TensorInfo> overridable_inputs(const Graph& graph) {
+  std::vector<TensorInfo> inputs;
+  for (const Value& value : graph.values) {
+    if (!formats::is_overridable(value)) continue;
+    std::vector<Dim> shape;
+    for (const DeclaredDim& dim :
+         value.declared.shape.value_or(std::vector<DeclaredDim>(value.constant.shape().size()))) {
+      shape.push_back(dim.name.empty() ? Dim(dim.size) : Dim(dim.name));
+    }
+    inputs.push_back({value.name, value.declared.dtype, std::move(shape)});
+  }
+  return inputs;
 }
 
 compile::DimBounds dim_bounds(const Options& options) {

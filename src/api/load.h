@@ -11,6 +11,9 @@ Bytes read_source(const Source& source);
 /// Imports a model, and gives it the input shapes and the outputs that the options choose.
 Graph load_graph(const Bytes& file, const Source& source, const Options& options);
 
+/// See Model::overridable_inputs.
+std::vector<TensorInfo> overridable_inputs(const Graph& graph);
+
 compile::DimBounds dim_bounds(const Options& options);
 
 /// "it has no inputs", or "its inputs are 'a', 'b'". `what` is a plural.

@@ -43,6 +43,11 @@ size_t index_of(const std::vector<TensorInfo>& infos, const std::string& name, s
                    api::list_of_names(names_of(infos), text("{}s", what)));
 }
 
+Graph noting_overridable(Graph graph, std::vector<TensorInfo>& overridable) {
+  overridable = api::overridable_inputs(graph);
+  return graph;
+}
+
 }  // namespace
 
 namespace api {
@@ -56,13 +61,13 @@ std::shared_ptr<runtime::Engine> make_engine(const Options& options) {
 }
 
 LoadedModel::LoadedModel(const Source& source, const Options& options,
-                         std::shared_ptr<runtime::Engine> shared) try
+                         std::shared_ptr<runtime::Engine> shared, const Bytes* contents) try
     : origin(source),
       load_options(options),
-      file(read_source(source)),
+      file(contents != nullptr ? *contents : read_source(source)),
       engine_owner(std::move(shared)),
-      executable(load_graph(file, source, options), dim_bounds(options), engine,
-                 runtime::Executable::Role::model) {
+      executable(noting_overridable(load_graph(file, source, options), overridable), dim_bounds(options),
+                 engine, runtime::Executable::Role::model) {
   // The usual compilation failed, and the cautious one may only have put the failure off until a call.
   if (executable.program().is_cautious) blame_fixed_sizes(source, options);
   const compile::Program& program = executable.program();
@@ -73,6 +78,7 @@ LoadedModel::LoadedModel(const Source& source, const Options& options,
     };
     inputs.push_back(describe(program.signature.inputs[index].name,
                               map_expressions(program.signature.types[index], fixed)));
+    inputs.back().is_needed = program.signature.inputs[index].is_needed;
   }
   for (const compile::Program::Output& output : program.outputs)
     outputs.push_back(describe(output.name, output.type));
@@ -94,7 +100,7 @@ std::vector<Data> LoadedModel::arguments(const Feeds& feeds, const RunOptions& o
     if (const auto found = feeds.find(inputs[index].name); found != feeds.end()) {
       result[index].tensor = found->second;
       ++used;
-    } else if (result[index].empty() && !inputs[index].is_optional) {
+    } else if (result[index].empty() && inputs[index].is_needed && !inputs[index].is_optional) {
       missing.push_back(inputs[index].name);
     }
   }
@@ -117,6 +123,23 @@ std::vector<runtime::OutputWish> LoadedModel::wishes(const Regions& regions) con
 
 }  // namespace api
 
+std::optional<Model> Model::Impl::variant_for(const Feeds& feeds) const {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : overridable) {
+    if (feeds.contains(input.name)) names.push_back(input.name);
+  }
+  if (names.empty()) return std::nullopt;
+  const std::lock_guard lock(variants_mutex_);
+  if (const auto known = variants_.find(names); known != variants_.end()) return known->second;
+  Options options = load_options;
+  for (const TensorInfo& input : overridable) {
+    if (feeds.contains(input.name))
+      options.input_shapes[input.name] = input.shape.value_or(std::vector<Dim>());
+  }
+  Model variant(std::make_shared<Impl>(origin, options, engine_owner, &file));
+  return variants_.emplace(std::move(names), std::move(variant)).first->second;
+}
+
 std::string_view version() { return LAMINA_VERSION; }
 
 Model Model::load(const Source& source, const Options& options) {
@@ -124,6 +147,7 @@ Model Model::load(const Source& source, const Options& options) {
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }
+const std::vector<TensorInfo>& Model::overridable_inputs() const { return impl_->overridable; }
 const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs; }
 CacheInfo Model::cache_info() const { return impl_->engine.cache.info(); }
 
@@ -135,6 +159,8 @@ void Model::trim() const {
 
 std::map<std::string, std::vector<int64_t>> Model::output_shapes(const Feeds& feeds,
                                                                  const Regions& regions) const {
+  if (const std::optional<Model> variant = impl_->variant_for(feeds))
+    return variant->output_shapes(feeds, regions);
   const compile::Program& program = impl_->executable.program();
   const std::vector<int64_t> symbols = runtime::bind_inputs(program, impl_->arguments(feeds, {}));
   std::map<std::string, std::vector<int64_t>> shapes;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "base/mapped_file.h"
 #include "lamina/lamina.hpp"
 #include "runtime/executable.h"
@@ -11,7 +13,9 @@ std::shared_ptr<runtime::Engine> make_engine(const Options& options);
 
 /// What both the C++ and the C interface hold of a model.
 struct LoadedModel {
-  LoadedModel(const Source& source, const Options& options, std::shared_ptr<runtime::Engine> shared);
+  /// `contents` are those of the source, if they have been read already.
+  LoadedModel(const Source& source, const Options& options, std::shared_ptr<runtime::Engine> shared,
+              const Bytes* contents = nullptr);
 
   /// These throw InputError.
   size_t input_index(const std::string& name) const;
@@ -25,6 +29,7 @@ struct LoadedModel {
   Source origin;
   Options load_options;
   Bytes file;
+  std::vector<TensorInfo> overridable;
 
   const std::shared_ptr<runtime::Engine> engine_owner;
   runtime::Engine& engine = *engine_owner;
@@ -37,4 +42,11 @@ struct LoadedModel {
 
 struct [[gnu::visibility("hidden")]] lamina::Model::Impl : api::LoadedModel {
   using LoadedModel::LoadedModel;
+
+  /// If some feeds override constants: the model that has those as inputs, compiled when first needed.
+  std::optional<Model> variant_for(const Feeds& feeds) const;
+
+ private:
+  mutable std::mutex variants_mutex_;
+  mutable std::map<std::vector<std::string>, Model> variants_;
 };

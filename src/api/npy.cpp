@@ -5,6 +5,7 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/tensor.h"
+#include "formats/arrays.h"
 #include "kernels/copy.h"
 #include "lamina/lamina.hpp"
 
@@ -25,16 +26,27 @@ void while_writing(const std::string& path, const Action& action) {
   }
 }
 
-}  // namespace
-
-Tensor load_npy(const std::string& path) {
+template <class Parse>
+auto read_file(const std::string& path, const Parse& parse) {
   try {
-    return formats::parse_npy(map_file(path));
+    return parse(map_file(path));
   } catch (const std::system_error& error) {
     fail<InputError>("{}: cannot read the array: {}", path, error.code().message());
   } catch (const Error&) {
     rethrow_with_context(path);
   }
+}
+
+}  // namespace
+
+Tensor load_npy(const std::string& path) { return read_file(path, formats::parse_npy); }
+
+Feeds load_arrays(const std::string& path) {
+  Feeds arrays = read_file(path, [&](const Bytes& file) { return formats::parse_arrays(file, path); });
+  for (auto& [name, tensor] : arrays) {
+    if (!is_aligned(tensor)) tensor = kernels::contiguous(tensor);
+  }
+  return arrays;
 }
 
 void save_npy(const std::string& path, const Tensor& tensor) {

@@ -174,6 +174,7 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   if (!impl_->engine.reads_weights)
     fail<InputError>("the model was loaded without its weights, so it cannot run");
   if (options.world_size == 0) fail<InputError>("the world size must be at least 1");
+  if (const std::optional<Model> variant = impl_->variant_for(feeds)) return variant->run(feeds, options);
   const SmallVector<const Tensor*, 8> targets = targets_of(*impl_, feeds, options);
   std::vector<Data> arguments = impl_->arguments(feeds, options);
   for (Data& argument : arguments) {

@@ -25,6 +25,16 @@ bool types_hold(const Program& program, DimSpan symbols) {
   return true;
 }
 
+/// Whether an input that something reads has this dim.
+bool is_needed(const Program& program, sym::SymbolId dim) {
+  for (const compile::InputSpec& input : program.signature.inputs) {
+    for (const compile::InputSpec::Axis& axis : input.axes) {
+      if (input.is_needed && axis.symbol == dim) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 sym::SymbolId find_dim(const Program& program, const std::string& name) {
@@ -56,7 +66,8 @@ std::vector<sym::SymbolId> Sizes::fill(const DimValues& dims) {
   }
   for (sym::SymbolId id = 0; id < program.symbols->input_count(); ++id) {
     const sym::Range range = program.input_ranges[id];
-    if (symbols_[id] == kUnknown && range.min == range.max) symbols_[id] = range.min;
+    if (symbols_[id] == kUnknown && (range.min == range.max || !is_needed(program, id)))
+      symbols_[id] = range.min;
   }
   for (const Expr rule : program.plain_rules) rules_.push_back(tape_.add(rule));
   find_equations();

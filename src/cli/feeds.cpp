@@ -9,15 +9,43 @@
 namespace lamina::cli {
 namespace {
 
-Feeds read_feeds(const std::vector<TensorInfo>& inputs, const std::vector<std::string>& arguments) {
+/// The feeds of `-i FILE`. A sole array is for the input of its name, or else for the sole input.
+Feeds read_unnamed(const Model& model, const std::string& path) {
+  Feeds arrays = load_arrays(path);
+  if (arrays.size() > 1) return arrays;
+  const auto& [name, tensor] = *arrays.begin();
+  std::vector<std::string> needed;
+  for (const TensorInfo& input : model.overridable_inputs()) {
+    if (input.name == name) return arrays;
+  }
+  for (const TensorInfo& input : model.inputs()) {
+    if (input.name == name) return arrays;
+    if (input.is_needed || model.inputs().size() == 1) needed.push_back(input.name);
+  }
+  if (needed.size() != 1)
+    throw UsageError("-i '" + path + "': expected NAME=FILE, to say which input this is");
+  return {{needed[0], tensor}};
+}
+
+/// The feed of `-i NAME=FILE`: the file's sole array, or the one of that name.
+Feeds read_named(const std::string& name, const std::string& path) {
+  const Feeds arrays = load_arrays(path);
+  const auto found = arrays.size() == 1 ? arrays.begin() : arrays.find(name);
+  if (found != arrays.end()) return {{name, found->second}};
+  std::string names;
+  for (const auto& array : arrays) names += (names.empty() ? "'" : ", '") + array.first + "'";
+  throw InputError(path + ": it has no array named '" + name + "'; its arrays are " + names);
+}
+
+Feeds read_feeds(const Model& model, const std::vector<std::string>& arguments) {
   Feeds feeds;
   for (const std::string& argument : arguments) {
     const size_t equals = argument.find('=');
-    const bool named = equals != std::string::npos;
-    if (!named && inputs.size() != 1) throw UsageError("-i '" + argument + "': expected NAME=FILE.npy");
-    const std::string name = named ? argument.substr(0, equals) : inputs[0].name;
-    if (feeds.contains(name)) throw UsageError("-i gives the input '" + name + "' twice");
-    feeds[name] = load_npy(named ? argument.substr(equals + 1) : argument);
+    Feeds more = equals == std::string::npos
+                     ? read_unnamed(model, argument)
+                     : read_named(argument.substr(0, equals), argument.substr(equals + 1));
+    feeds.merge(more);
+    if (!more.empty()) throw UsageError("-i gives the input '" + more.begin()->first + "' twice");
   }
   return feeds;
 }
@@ -69,7 +97,7 @@ void make_up_missing(const std::vector<TensorInfo>& inputs, Feeds& feeds) {
   std::vector<std::pair<const TensorInfo*, std::vector<std::int64_t>>> missing;
   std::vector<std::string> unsized;
   for (const TensorInfo& input : inputs) {
-    if (feeds.contains(input.name)) continue;
+    if (feeds.contains(input.name) || !input.is_needed) continue;
     if (!input.shape) {
       throw InputError("the model declares no shape for input '" + input.name + "'; give one with --shape " +
                        input.name + "=DIM,DIM,...");
@@ -98,14 +126,13 @@ void make_up_missing(const std::vector<TensorInfo>& inputs, Feeds& feeds) {
 }  // namespace
 
 Feeds gather_feeds(const Model& model, const CallArguments& call) {
-  Feeds feeds = read_feeds(model.inputs(), call.inputs);
+  Feeds feeds = read_feeds(model, call.inputs);
   if (call.random) make_up_missing(model.inputs(), feeds);
-  if (feeds.empty() && !model.inputs().empty()) {
-    std::string message = "no inputs were given; add --random, or";
-    for (const TensorInfo& input : model.inputs())
-      message.append(" -i ").append(input.name).append("=FILE.npy");
-    throw InputError(message);
+  std::string options;
+  for (const TensorInfo& input : model.inputs()) {
+    if (input.is_needed) options.append(" -i ").append(input.name).append("=FILE.npy");
   }
+  if (feeds.empty() && !options.empty()) throw InputError("no inputs were given; add --random, or" + options);
   return feeds;
 }
 

@@ -43,7 +43,8 @@ void add_plan_options(CLI::App& command, ModelArguments& model, CallArguments& c
 }
 
 void add_call_options(CLI::App& command, ModelArguments& model, CallArguments& call) {
-  add_list(command, "-i,--input", call.inputs, "NAME=FILE", "Read an input from a .npy file");
+  add_list(command, "-i,--input", call.inputs, "NAME=FILE",
+           "Read an input from a .npy or ONNX .pb file; -i FILE.npz reads inputs by name");
   add_plan_options(command, model, call);
   command.add_option("--profile", call.trace_path, "Write a Chrome trace of the kernels")
       ->type_name("TRACE.json");

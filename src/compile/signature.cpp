@@ -65,6 +65,18 @@ Type type_of(const InputSpec& input, Symbols& symbols) {
   return type;
 }
 
+/// By value: whether a node or the caller reads it.
+std::vector<bool> read_values(const Graph& graph) {
+  std::vector<bool> is_read(graph.values.size());
+  for (const ValueId output : graph.outputs) is_read[output] = true;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) {
+      if (input != kNoValue) is_read[input] = true;
+    }
+  }
+  return is_read;
+}
+
 }  // namespace
 
 void refuse_dim_name(const std::string& name, const Symbols& symbols) {
@@ -77,9 +89,11 @@ void refuse_dim_name(const std::string& name, const Symbols& symbols) {
 
 Signature declare_inputs(const Graph& graph, const DimBounds& bounds, Symbols& symbols) {
   Signature signature;
+  const std::vector<bool> is_read = read_values(graph);
   for (const ValueId id : graph.inputs) {
     const Value& value = graph.values[id];
-    signature.inputs.push_back({value.name, id, value.constant ? DeclaredType{} : value.declared, {}});
+    signature.inputs.push_back(
+        {value.name, id, value.constant ? DeclaredType{} : value.declared, {}, is_read[id]});
     if (!value.declared.shape) continue;
     if (value.declared.shape->size() > kMaxRank) {
       fail<UnsupportedError>("input '{}' has a rank above the limit of {}", value.name, kMaxRank);

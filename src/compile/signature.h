@@ -22,6 +22,7 @@ struct InputSpec {
   ValueId value = kNoValue;
   DeclaredType declared;
   std::vector<Axis> axes;  ///< If the rank is known.
+  bool is_needed = true;   ///< If nothing reads it, it may be left out, and its own dims stay unknown.
 };
 
 struct Signature {

@@ -16,4 +16,7 @@ Bytes open_model(const std::string& path);
 /// Operators that Lamina does not know stay in the graph. Throws ModelError or UnsupportedError.
 Graph import_model(const Bytes& file, const std::string& path);
 
+/// Whether a value is a constant that the file also lists as an input, so that a caller may replace it.
+inline bool is_overridable(const Value& value) { return value.constant && value.declared.is_optional; }
+
 }  // namespace lamina::formats

@@ -48,7 +48,7 @@ bool is_safetensors(std::string_view contents) {
 bool is_git_lfs_pointer(std::string_view contents) { return contents.starts_with("version https://git-lfs"); }
 
 std::optional<std::string_view> describe_other_format(std::string_view contents) {
-  if (contents.empty()) return "the file is empty";
+  if (contents.empty()) return "the file is empty; download or export the model again";
   if (is_git_lfs_pointer(contents)) {
     return "this is a Git LFS pointer, not the model itself; fetch that with `git lfs pull`";
   }

@@ -28,12 +28,16 @@ std::string describe_symbol(const Program& program, SymbolId id, int64_t value) 
   const compile::Symbol& symbol = (*program.symbols)[id];
   const std::string& name = program.symbols->name(id);
   if (id >= program.symbols->input_count()) return text("{} = {} ({})", name, value, symbol.why);
-  const auto& inputs = program.signature.inputs;
-  const auto input = std::find_if(inputs.begin(), inputs.end(), [&](const InputSpec& spec) {
-    return std::any_of(spec.axes.begin(), spec.axes.end(),
-                       [&](const InputSpec::Axis& axis) { return axis.symbol == id; });
-  });
-  return text("input '{}' has {} = {} on axis {}", input->name, name, value, symbol.origin.index);
+  // An input that nothing needs may not have been given.
+  for (const bool is_needed : {true, false}) {
+    for (const InputSpec& input : program.signature.inputs) {
+      for (size_t axis = 0; input.is_needed == is_needed && axis < input.axes.size(); ++axis) {
+        if (input.axes[axis].symbol == id)
+          return text("input '{}' has {} = {} on axis {}", input.name, name, value, axis);
+      }
+    }
+  }
+  return text("{} = {}", name, value);
 }
 
 void bind_dim(const Program& program, const InputSpec& spec, size_t axis, int64_t size,
@@ -127,7 +131,7 @@ void bind_input(const Program& program, size_t input, const Data& data, std::spa
   const InputSpec& spec = program.signature.inputs[input];
   const DeclaredType& declared = spec.declared;
   const bool takes_anything = declared.dtype == DType::undefined && !declared.shape && !declared.is_sequence;
-  if (takes_anything || (data.empty() && declared.is_optional)) return;
+  if (takes_anything || (data.empty() && (declared.is_optional || !spec.is_needed))) return;
   if (data.empty() || declared.is_sequence != (data.sequence != nullptr)) {
     fail<InputError>("input '{}' must be {}", spec.name,
                      declared.is_sequence ? "a sequence of tensors" : "a tensor");
@@ -186,7 +190,13 @@ void bind_tensor(const Program& program, size_t input, DType dtype, DimSpan shap
 
 std::vector<int64_t> bind_inputs(const Program& program, std::span<const Data> inputs) {
   std::vector<int64_t> symbols(program.symbols->size(), sym::Tape::kInvalid);
-  for (size_t index = 0; index < inputs.size(); ++index) bind_input(program, index, inputs[index], symbols);
+  // Messages name a needed input as the source of a dim, so those come first.
+  for (const bool is_needed : {true, false}) {
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      if (program.signature.inputs[index].is_needed == is_needed)
+        bind_input(program, index, inputs[index], symbols);
+    }
+  }
   return symbols;
 }
 

@@ -33,7 +33,7 @@ def test_missing_file_and_folder(tmp_path):
 @pytest.mark.parametrize(
     ("contents", "cause"),
     [
-        (b"", "empty"),
+        (b"", "is empty"),
         (LFS_POINTER, "git lfs pull"),
         (b"\n<!DOCTYPE html><html></html>", "HTML"),
         (b"PK\x03\x04" + bytes(30), "PyTorch"),
@@ -118,6 +118,15 @@ def test_external_data_outside_the_folder(tmp_path):
         refused(with_external_weight(folder, location), "outside the model's folder")
 
 
+def test_a_hub_cache_allows_no_other_links(tmp_path):
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
+    snapshot.mkdir()
+    (snapshot / "m.onnx").symlink_to(with_external_weight(blobs, "data/w.bin"))
+    (tmp_path / "w.bin").write_bytes(bytes(12))
+    (snapshot / "data").symlink_to(tmp_path)
+    refused(snapshot / "m.onnx", "outside the model's folder")
+
+
 def test_unsupported_operators_are_listed_at_once():
     model = encode("(float[2] x) => (y) { a = local.Foo(x)  b = Neg(a)  c = local.Bar(b)  y = Baz(c) }")
     refused(model, "local.Foo", "local.Bar", "Baz", kind=lamina.UnsupportedError)
@@ -130,6 +139,18 @@ def test_unsupported_dtypes_and_opsets():
     refused(parse(ADD, opset=99, w=X[0]), "opset 99", **unsupported)
     training = "(float[2, 3] x) => (y) { y, a, b, c, d = BatchNormalization(x, w, w, w, w) }"
     refused(parse(training, opset=9, w=X[0]), "BatchNormalization-9", **unsupported)
+
+
+def test_unsupported_dtypes_are_listed_with_the_operators():
+    encoded = encode(
+        """(string[2] words, float[2] x) => (a, b, c, d, y) {
+            a = local.Foo(words)  b = Identity(w)  c = Constant<value_string = "s">()
+            d = ai.onnx.ml.Binarizer(x)  y = Neg(x) }""",
+        w=np.ones(3, np.complex64),
+    )
+    parts = ["string (input 'words')", "complex64 (initializer 'w')", "string (Constant 'c')", "local.Foo"]
+    refused(encoded, *parts, "ai.onnx.ml.Binarizer", kind=lamina.UnsupportedError)
+    assert lamina.load(encoded, outputs=["y"]).run({"x": [1, 2]})["y"].tolist() == [-1, -2]
 
 
 def test_a_name_that_is_not_utf8_still_makes_a_message():
@@ -147,7 +168,7 @@ IMAGE = np.zeros((1, 3, 8, 8), np.float32)
         ({}, ["image"]),
         ({"picture": IMAGE}, ["picture", "image"]),
         ({"image": IMAGE, "extra": IMAGE}, ["extra"]),
-        ({"image": IMAGE.astype(np.float64)}, ["image", "float64", "float32"]),
+        ({"image": IMAGE.astype(np.float64)}, ["image", "float64", ".astype('float32')"]),
         ({"image": IMAGE[0]}, ["image", "3", "4"]),
         ({"image": IMAGE[:, :2]}, ["image", "2", "3"]),
         ({"image": IMAGE[:, :, :6]}, ["height", "6"]),

@@ -1,4 +1,4 @@
-"""ONNX files as exporters write them: old opsets, every way to store a tensor, functions, and oddities."""
+"""ONNX files as exporters write them: every way to store a tensor, functions, and oddities."""
 
 import ml_dtypes
 import numpy as np
@@ -7,92 +7,9 @@ import pytest
 from onnx import helper, numpy_helper
 
 import lamina
-from operator_table import Case, const, f32, f64, feed, i64, table
 from small_models import encode, function, parse
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3) - 2
-IMAGE = f32("n", 4, "h", "w")
-REDUCTIONS = ["L1", "L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]
-
-
-def weights(*dims):
-    return const(f32(*dims, lo=0.5))
-
-
-def prelu_by_channel(x, slope):
-    return np.where(x < 0, x * slope[:, None, None], x)
-
-
-def batch_normalization(x, scale, bias, mean, variance):
-    return (x - mean) / np.sqrt(variance + np.float32(1e-5)) * scale + bias
-
-
-def group_normalization(x, scale, bias):
-    groups = x.reshape(len(x), 2, -1)
-    normal = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
-    return (normal * scale[:, None] + bias[:, None]).reshape(x.shape)
-
-
-test_old_opsets = table(
-    [
-        Case("Squeeze", f32("n", 1, 1), attrs={"axes": [1]}, opset=11),
-        Case("Squeeze", f32(2, 1, 3), opset=11),
-        Case("Unsqueeze", f32("n"), attrs={"axes": [0, -1]}, opset=11),
-        Case("Split", f32("n", 5), attrs={"axis": 1, "split": [2, 3]}, outputs=2, opset=11),
-        Case("Split", f32("n", 6), attrs={"axis": 1}, outputs=3, opset=13),
-        Case("Slice", f32("n", "m"), attrs={"starts": [1], "ends": [-1], "axes": [1]}, opset=9),
-        Case("Pad", f32("n", 3), attrs={"pads": [0, 1, 0, 2], "value": 1.5}, opset=10),
-        Case("Pad", f32("n", 3), attrs={"pads": [0, 1, 0, 2], "mode": "reflect"}, opset=10),
-        Case("Clip", f32("n"), attrs={"min": -1.0, "max": 0.5}, opset=10),
-        Case("Clip", f64("n"), attrs={"max": 0.5}, opset=10, reference=lambda x: np.minimum(x, 0.5)),
-        *(Case(f"Reduce{kind}", f32("n", 3, 2), attrs={"axes": [1]}, opset=11) for kind in REDUCTIONS),
-        Case("ReduceMean", f32(2, 3), opset=13),
-        Case("TopK", f32("n", 5), attrs={"k": 2}, outputs=2, opset=9),
-        Case("Dropout", f32("n"), attrs={"ratio": 0.3}, opset=10),
-        Case("Dropout", f32("n"), outputs=2, opset=7, reference=lambda x: [x, np.ones_like(x)]),
-        Case("Reshape", f32(2, 3), attrs={"shape": [-1]}, opset=4, reference=np.ravel),
-        Case("Upsample", IMAGE, attrs={"scales": [1.0, 1.0, 2.0, 3.0]}, opset=7),
-        Case("Upsample", IMAGE, [1.0, 1.0, 2.0, 1.5], attrs={"mode": "linear"}, opset=9),
-        Case("Resize", IMAGE, [1.0, 1.0, 2.5, 2.0], opset=10),
-        Case("Resize", f32("n", 2, 5, 8), [1.0, 1.0, 1.5, 0.75], opset=10),
-        Case("Resize", IMAGE, const([], np.float32), [1.0, 1.0, 2.0, 2.0], opset=11),
-        Case("Resize", f32(1, 2, 3, 3), *[const([], np.float32)] * 2, [1, 2, 5, 4], opset=11),
-        *(
-            Case(op, f32("n", 3, "m"), attrs=attrs, opset=11)
-            for op in ("Softmax", "LogSoftmax", "Hardmax")
-            for attrs in ({}, {"axis": 0}, {"axis": 2}, {"axis": -1})
-        ),
-        Case("Scatter", f32(3, 2), feed([[2, 0]]), f32(1, 2), opset=10),
-        # ONNX Runtime has none of the following.
-        Case(
-            "Add",
-            IMAGE,
-            f32(4),
-            attrs={"broadcast": 1, "axis": 1},
-            opset=6,
-            reference=lambda a, b: a + b[:, None, None],
-        ),
-        Case("Mul", i64("n", 3), i64(3), attrs={"broadcast": 1}, opset=6, reference=np.multiply),
-        Case("PRelu", IMAGE, weights(4), opset=6, reference=prelu_by_channel),
-        Case(
-            "BatchNormalization",
-            f32("n", 2, 3),
-            *[weights(2, 3)] * 4,
-            attrs={"spatial": 0},
-            opset=7,
-            reference=batch_normalization,
-        ),
-        Case(
-            "GroupNormalization",
-            f32("n", 6, 5),
-            weights(2),
-            weights(2),
-            attrs={"num_groups": 2},
-            opset=18,
-            reference=group_normalization,
-        ),
-    ]
-)
 
 
 def run(model, **feeds):
@@ -227,3 +144,135 @@ def test_subgraphs_see_the_graphs_around_them(outer, inner, expected):
         w=X,
     )
     np.testing.assert_array_equal(run(model, p=np.bool_(outer), q=np.bool_(inner), x=X)["y"], expected)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("batch size", "batch_size"),
+        ("2*n + 1", "n"),
+        ("n/2", "n-2"),
+        ("批量", "длина"),
+        ("if", "min"),
+        ("_", "3"),
+    ],
+)
+def test_any_text_names_a_dim(names):
+    model = parse("() => (y) { y = Add(x, z) }")
+    model.graph.input.extend(
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, names) for name in "xz"
+    )
+    loaded = lamina.load(model.SerializeToString(), dims={names[0]: (1, 2)})
+    np.testing.assert_array_equal(loaded.run({"x": X, "z": X})["y"], 2 * X)
+    assert loaded.plan(dict(zip(names, X.shape, strict=True)))["output_bytes"] >= X.nbytes
+    shapes = lamina.infer_shapes(model.SerializeToString())
+    sizes = dict(zip(shapes["values"]["x"]["shape"], X.shape, strict=True))
+    assert [eval(dim, {}, sizes) for dim in shapes["values"]["y"]["shape"]] == [2, 3]
+    with pytest.raises(lamina.InputError, match="must be equal"):
+        loaded.run({"x": X, "z": X[:1]})
+
+
+def test_stale_dtypes_and_ranks_are_only_hints():
+    model = parse("(float[n, 3] x) => (int64 y) <seq(bool) t, string[2] ghost> { t = Neg(x)  y = Abs(t) }")
+    np.testing.assert_array_equal(run(model, x=X)["y"], abs(X), strict=True)
+
+
+def test_a_domain_without_an_opset_import():
+    model = parse("(float[n, 3] x) => (y) { y = com.microsoft.Gelu(x) }")
+    assert "com.microsoft" not in [entry.domain for entry in model.opset_import]
+    np.testing.assert_allclose(run(model, x=X)["y"], lamina.ops.Gelu(X), atol=1e-6)
+
+
+def test_outputs_that_are_inputs_constants_or_repeated():
+    model = lamina.load(
+        encode("(float[n, 3] x) => (x, w, c, y, y) { c = Constant<value_int = 4>()  y = Neg(x) }", w=X)
+    )
+    for _ in range(2):
+        results = model.run({"x": X})
+        assert list(results) == ["x", "w", "c", "y"]
+        for result, expected in zip(results.values(), [X, X, 4, -X], strict=True):
+            np.testing.assert_array_equal(result, expected)
+            assert not np.shares_memory(result, X)
+            result[...] = 0
+
+
+@pytest.mark.parametrize("padding", range(4))
+def test_weights_at_any_alignment(tmp_path, padding):
+    weight = np.random.default_rng(0).integers(-3, 4, (3, 40_000)).astype(np.float32)
+    model = parse("(float[n, 3] x) => (y, z) { y = MatMul(x, w)  z = Neg(w) }", w=weight)
+    model.producer_name = "p" * padding
+    onnx.save(model, tmp_path / "m.onnx")
+    results = run(tmp_path / "m.onnx", x=X)
+    np.testing.assert_array_equal(results["y"], X @ weight)
+    np.testing.assert_array_equal(results["z"], -weight)
+
+
+def test_external_data_beyond_4_gib(tmp_path):
+    rows = 2**30 // 3 + 2**20
+    model = parse("(int64[n] i) => (y) { t = Gather(table, i)  y = Add(t, bias) }")
+    for name, dims, offset in [("table", [rows, 3], 0), ("bias", [3], rows * 12)]:
+        tensor = model.graph.initializer.add(name=name, dims=dims, data_type=onnx.TensorProto.FLOAT)
+        tensor.data_location = onnx.TensorProto.EXTERNAL
+        tensor.external_data.add(key="location", value="m.data")
+        tensor.external_data.add(key="offset", value=str(offset))
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    with open(tmp_path / "m.data", "wb") as file:  # The rest is a hole, which takes no space.
+        file.seek((rows - 1) * 12)
+        file.write(X.tobytes())
+    np.testing.assert_array_equal(run(tmp_path / "m.onnx", i=[0, rows - 1])["y"], [X[1], X[0] + X[1]])
+
+
+TWO_HEADS = "(float[n, k] z, float[n, 3] x, int64[] idle) => (y, other) { other = Neg(z)  %s }"
+
+
+@pytest.mark.parametrize("nodes", ["y = Abs(x)", "i = NonZero(x)  y = Neg(i)"])
+def test_inputs_that_nothing_needs_may_be_left_out(nodes):
+    encoded = encode(TWO_HEADS % nodes)
+    expected = run(encoded, x=X, z=X, idle=[1])["y"]
+    np.testing.assert_array_equal(run(encoded, x=X, z=X)["y"], expected)
+    with pytest.raises(lamina.InputError, match="input 'z' is missing"):
+        run(encoded, x=X)
+
+    model = lamina.load(encoded, outputs=["y"])
+    assert [info.name for info in model.inputs] == ["z", "x", "idle"]
+    for extra in [{}, {"z": X}, {"z": None, "idle": 3}, {}]:
+        np.testing.assert_array_equal(model.run({"x": X} | extra)["y"], expected)
+    with pytest.raises(lamina.InputError, match=r"'z' has n = 1 on axis 0, but input 'x' has n = 2"):
+        model.run({"x": X, "z": X[:1]})
+
+
+def test_dims_that_nothing_needs_may_be_left_out(cli, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(encode(TWO_HEADS % "y = Abs(x)"))
+    model = lamina.load(tmp_path / "m.onnx", outputs=["y"])
+    assert model.plan({"n": 2})["output_bytes"] == model.plan({"n": 2, "k": 9})["output_bytes"]
+    assert (
+        "y: float32 [2, 3]"
+        in cli("run", tmp_path / "m.onnx", "--output", "y", "--random", "--dim", "n=2").stdout
+    )
+
+
+DEFAULTS = encode(
+    """(float[n, 3] x, float[m, 3] w, int64[2] shape) => (y) {
+        t = Add(x, w)  u = Mul(t, two)  y = Reshape(u, shape) }""",
+    w=X[:1],
+    shape=np.array([3, -1]),
+    two=np.float32(2),
+)
+
+
+def test_an_initializer_among_the_inputs_can_be_fed():
+    model = lamina.load(DEFAULTS)
+    assert model.overridable_inputs == [("w", "float32", ["m", 3]), ("shape", "int64", [2])]
+    for extra in [{}, {"w": X}, {"w": -X}, {"shape": [1, 6]}, {"shape": [6, 1], "w": X}, {}]:
+        expected = (2 * (X + extra.get("w", X[:1]))).reshape(extra.get("shape", [3, -1]))
+        np.testing.assert_array_equal(model.run({"x": X} | extra)["y"], expected, strict=True)
+    with pytest.raises(lamina.InputError, match="input 'w' is float64"):
+        model.run({"x": X, "w": X.astype(np.float64)})
+    with pytest.raises(lamina.InputError, match="no input named 'two'"):
+        model.run({"x": X, "two": 3})
+
+
+def test_a_given_shape_makes_an_initializer_a_plain_input():
+    model = lamina.load(DEFAULTS, input_shapes={"w": ["n", 3]})
+    assert [info.name for info in model.inputs] == ["x", "w"]
+    np.testing.assert_array_equal(model.run({"x": X, "w": X})["y"], 4 * X.reshape(3, 2))

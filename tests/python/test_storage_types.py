@@ -49,6 +49,15 @@ def test_initializers(name, shape, place, tmp_path):
     assert_same(lamina.load(tmp_path / "m.onnx").run({})["w"], array)
 
 
+@each_type
+def test_annotated_files_declare_them(name, cli, tmp_path):
+    model = transposing(name)
+    onnx.save(model, tmp_path / "m.onnx")
+    cli("shapes", tmp_path / "m.onnx", "-o", tmp_path / "annotated.onnx")
+    declared = onnx.load(tmp_path / "annotated.onnx").graph.output[0].type.tensor_type
+    assert declared.elem_type == model.graph.input[0].type.tensor_type.elem_type
+
+
 def test_packed_data_of_the_wrong_length_is_refused():
     tensor = numpy_helper.from_array(patterns("int4", (3, 5)), "w")
     tensor.raw_data = tensor.raw_data[:-1]

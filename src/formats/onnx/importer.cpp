@@ -48,6 +48,14 @@ struct Scope {
     return id;
   }
 
+  /// Defines a value by an operator that nothing implements. It is then refused together with all the others,
+  /// and only if an output needs it.
+  void define_missing(std::string_view name, std::string_view kind, const MissingType& type,
+                      std::string label) {
+    const ValueId id = name.empty() ? graph.add_value() : define(name);
+    graph.nodes.push_back({text("{} with {}", kind, type.name), std::move(label), {}, {id}});
+  }
+
   ValueId find(std::string_view name) const {
     if (name.empty()) return kNoValue;
     const auto found = values.find(name);
@@ -79,6 +87,8 @@ DeclaredType parse_input_type(const ValueMessage& input) {
       fail<UnsupportedError>("its rank {} is above the limit of {}", type.shape->size(), kMaxRank);
     }
     return type;
+  } catch (const MissingType&) {
+    throw;
   } catch (const Error&) {
     rethrow_with_context(text("input '{}'", input.name));
   }
@@ -109,7 +119,7 @@ Tensor value_of_constant(const Attributes& attributes) {
   if (name == "value_floats") return float_list(attributes.get_floats(name));
   if (name == "value_int") return tensor_of_ints(DType::int64, {}, Dims{attributes.get_int(name)});
   if (name == "value_ints") return int_list(attributes.get_ints(name));
-  if (name.starts_with("value_string")) fail<UnsupportedError>("the dtype string is not supported");
+  if (name.starts_with("value_string")) throw MissingType("the dtype string");
   fail<ModelError>("its attribute '{}' is not a kind of value", name);
 }
 
@@ -129,7 +139,16 @@ class Importer {
     Scope scope{graph, context, {}};
     scope.values.reserve(graph.values.capacity());
     for (const InitializerMessage& initializer : message.initializers) add_initializer(initializer, scope);
-    for (const ValueMessage& input : message.inputs) add_input(input, scope);
+    const auto initializer_count = static_cast<ValueId>(graph.values.size());
+    for (const ValueMessage& input : message.inputs) {
+      const auto known = scope.values.find(input.name);
+      if (known == scope.values.end() || known->second >= initializer_count) {
+        add_input(input, scope);
+      } else if (context.depth == 0) {
+        Value& value = graph.values[known->second];
+        value.declared = {value.constant.dtype(), parse_hint(input.type).shape, false, true};
+      }
+    }
     for (const std::string_view name : captures) {
       // A sibling subgraph may capture a name that this one defines for itself.
       graph.inputs.push_back(graph.add_value());
@@ -152,7 +171,8 @@ class Importer {
       for (const ValueMessage& hint : *hints) {
         const auto found = scope.values.find(hint.name);
         if (found == scope.values.end() || found->second < first_computed || hint.type.empty()) continue;
-        graph.values[found->second].declared = parse_hint(hint.type);
+        if (Value& value = graph.values[found->second]; !value.constant)
+          value.declared = parse_hint(hint.type);
       }
     }
     return graph;
@@ -169,6 +189,9 @@ class Importer {
       } else {
         scope.define(initializer.name, std::move(tensor));
       }
+    } catch (const MissingType& type) {
+      if (scope.values.contains(initializer.name)) return;
+      scope.define_missing(initializer.name, "Constant", type, text("initializer '{}'", initializer.name));
     } catch (const Error&) {
       rethrow_with_context(text("initializer '{}'", initializer.name));
     }
@@ -176,12 +199,14 @@ class Importer {
 
   static void add_input(const ValueMessage& input, Scope& scope) {
     if (input.name.empty()) fail<ModelError>("an input has no name");
-    const auto known = scope.values.find(input.name);
-    if (known != scope.values.end() && scope.graph.values[known->second].constant) return;
-    const ValueId id = scope.define(input.name);
-    scope.graph.values[id].declared =
-        scope.context.depth == 0 ? parse_input_type(input) : parse_hint(input.type);
-    scope.graph.inputs.push_back(id);
+    try {
+      DeclaredType type = scope.context.depth == 0 ? parse_input_type(input) : parse_hint(input.type);
+      const ValueId id = scope.define(input.name);
+      scope.graph.values[id].declared = std::move(type);
+      scope.graph.inputs.push_back(id);
+    } catch (const MissingType& type) {
+      scope.define_missing(input.name, "Input", type, text("input '{}'", input.name));
+    }
   }
 
   void add_nodes(std::span<const NodeMessage> nodes, Scope& scope) {
@@ -194,6 +219,9 @@ class Importer {
         } else {
           add_node(*node, scope);
         }
+      } catch (const MissingType& type) {
+        for (const std::string_view name : node->outputs)
+          scope.define_missing(name, node->op, type, label_of(*node));
       } catch (const Error&) {
         rethrow_with_context(label_of(*node));
       }
@@ -311,8 +339,9 @@ ModelMessage parse_whole_model(std::string_view contents) {
   } catch (const WireError& error) {
     // Every ONNX writer begins with the IR version: field 1, a varint.
     if (!contents.starts_with('\x08')) fail<ModelError>("this is not an ONNX model");
-    fail<ModelError>("the ONNX model is truncated or damaged: {} (the file has {} bytes)", error.what(),
-                     contents.size());
+    fail<ModelError>(
+        "the ONNX model is truncated or damaged: {} (the file has {} bytes); download or export it again",
+        error.what(), contents.size());
   }
 }
 

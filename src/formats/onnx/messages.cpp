@@ -162,15 +162,14 @@ void parse_type_into(std::string_view encoded, DeclaredType& type) {
     switch (field.number()) {
       case 1: parse_tensor_type(field.bytes(), type); break;
       case 4:
-        if (type.is_sequence) fail<UnsupportedError>("sequences of sequences are not supported");
+        if (type.is_sequence) throw MissingType("a sequence of sequences");
         type.is_sequence = true;
         parse_type_into(bytes_of_field(field.bytes(), 1), type);
         break;
-      case 5: fail<UnsupportedError>("maps are not supported");
-      case 8: fail<UnsupportedError>("sparse tensors are supported only as constants");
+      case 5: throw MissingType("a map");
+      case 8: throw MissingType("a sparse type");
       case 9:
-        if (type.is_sequence || type.is_optional)
-          fail<UnsupportedError>("nested optionals are not supported");
+        if (type.is_sequence || type.is_optional) throw MissingType("a nested optional");
         type.is_optional = true;
         parse_type_into(bytes_of_field(field.bytes(), 1), type);
         break;
@@ -214,7 +213,7 @@ DeclaredType parse_type(std::string_view encoded) {
 DType parse_dtype(int64_t code) {
   if (code <= 0) fail<ModelError>("it has no dtype");
   const std::optional<DType> dtype = dtype_from_code(code);
-  if (!dtype) fail<UnsupportedError>("the dtype {} is not supported", missing_dtype_name(code));
+  if (!dtype) throw MissingType("the dtype " + missing_dtype_name(code));
   return *dtype;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/small_vector.h"
 #include "graph/graph.h"
+#include "lamina/error.hpp"
 
 namespace lamina::formats::onnx {
 
@@ -80,10 +81,18 @@ struct ModelMessage {
 /// Throws WireError.
 ModelMessage parse_model(std::string_view encoded);
 
-/// Reads a TypeProto. Throws UnsupportedError for a type that Lamina does not have.
+/// A type that Lamina does not have.
+class MissingType : public UnsupportedError {
+ public:
+  explicit MissingType(const std::string& phrase)
+      : UnsupportedError(phrase + " is not supported"), name(phrase) {}
+  std::string name;  ///< Such as "the dtype string".
+};
+
+/// Reads a TypeProto. Throws MissingType.
 DeclaredType parse_type(std::string_view encoded);
 
-/// Throws UnsupportedError, by the type's name, if Lamina does not have it.
+/// Throws MissingType.
 DType parse_dtype(int64_t code);
 
 }  // namespace lamina::formats::onnx
