@@ -150,7 +150,7 @@ void write_roots(int64_t length, Planes roots) {
   std::complex<double> root;
   for (int64_t k = 0; k < length; ++k) {
     root = k % kSteps == 0 ? std::polar(1.0, angle * static_cast<double>(k)) : root * step;
-    // The roots on the axes are exact, so that a real signal's middle bin is real.
+    // The roots on the axes are exact, so that they leak nothing into the other part.
     const bool is_on_axis = 4 * k == length || 2 * k == length || 4 * k == 3 * length;
     if (is_on_axis) root = {std::round(root.real()), std::round(root.imag())};
     roots.real[k] = static_cast<float>(root.real());

@@ -14,8 +14,9 @@ namespace lamina::kernels {
 namespace {
 
 constexpr int64_t kMostLines = 16;
-/// Up to this length, lines are summed directly, in float64. In float32 the weak bins of a short, flat line
-/// often cancel to exactly zero, and vocoders divide one part of a bin by the other to get its phase.
+/// Up to this length, forward transforms are summed directly, in float64. In float32 the weak bins of a
+/// short, flat line often cancel to exactly zero, and vocoders divide one part of a bin by the other to get
+/// its phase.
 constexpr int64_t kLongestDirect = 32;
 /// Fewer lines go together where they would have more elements than this, which fill 512 KiB with their
 /// spare.
@@ -124,6 +125,12 @@ class Transformer {
 /// The offsets of some lines, in the output and in the input.
 using Lines = std::span<const Rows<2>::Offsets>;
 
+/// In a real signal's spectrum, the bins that are their own mirror images have no imaginary part.
+void clear_real_bins(int64_t length, int64_t lines, float* imaginary) {
+  std::fill_n(imaginary, lines, 0.0f);
+  if (length % 2 == 0) std::fill_n(imaginary + length / 2 * lines, lines, 0.0f);
+}
+
 void gather(const Fourier& fourier, Lines lines, int part, float* plane) {
   const View& input = fourier.input;
   const int64_t count = std::ssize(lines);
@@ -141,10 +148,7 @@ void gather(const Fourier& fourier, Lines lines, int part, float* plane) {
   for (int64_t k = wanted; k < fourier.length; ++k) {
     for (int64_t j = 0; j < count; ++j) plane[k * count + j] = sign * plane[(fourier.length - k) * count + j];
   }
-  if (part == 0) return;
-  // The bins that are their own mirror images are real.
-  std::fill_n(plane, count, 0.0f);
-  if (fourier.length % 2 == 0) std::fill_n(plane + fourier.length / 2 * count, count, 0.0f);
+  if (part == 1) clear_real_bins(fourier.length, count, plane);
 }
 
 void scatter(const Fourier& fourier, Lines lines, int part, const float* plane) {
@@ -163,11 +167,9 @@ using Complex = std::complex<double>;
 
 Complex element(const Fourier& fourier, const float* line, int64_t k) {
   const View& input = fourier.input;
-  if (fourier.mirrored && 2 * k > fourier.length)
-    return std::conj(element(fourier, line, fourier.length - k));
   if (k >= input.shape[fourier.axis]) return 0;
   const float* real = line + k * input.strides[fourier.axis];
-  const bool is_real = input.shape.back() == 1 || (fourier.mirrored && 2 * k % fourier.length == 0);
+  const bool is_real = input.shape.back() == 1;
   const double factor = fourier.window ? fourier.window.data<float>()[k * fourier.window.strides[0]] : 1;
   return Complex(*real, is_real ? 0 : real[input.strides.back()]) * factor;
 }
@@ -175,12 +177,10 @@ Complex element(const Fourier& fourier, const float* line, int64_t k) {
 void sum_directly(const Fourier& fourier, const Rows<2>& lines) {
   const View& output = fourier.output;
   const int64_t length = fourier.length;
-  const double turn = (fourier.inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
+  const double turn = -2 * std::numbers::pi / static_cast<double>(length);
   std::array<Complex, kLongestDirect> roots;
   std::array<Complex, kLongestDirect> x;
-  for (int64_t k = 0; k < length; ++k)
-    roots[k] =
-        std::polar(fourier.inverse ? 1 / static_cast<double>(length) : 1, turn * static_cast<double>(k));
+  for (int64_t k = 0; k < length; ++k) roots[k] = std::polar(1.0, turn * static_cast<double>(k));
   const auto transform = [&](const Rows<2>::Offsets& at) {
     for (int64_t k = 0; k < length; ++k) x[k] = element(fourier, fourier.input.data<float>() + at[1], k);
     for (int64_t bin = 0; bin < output.shape[fourier.axis]; ++bin) {
@@ -192,7 +192,7 @@ void sum_directly(const Fourier& fourier, const Rows<2>& lines) {
       }
       float* result = output.data<float>() + at[0] + bin * output.strides[fourier.axis];
       *result = static_cast<float>(real);
-      if (output.shape.back() == 2) result[output.strides.back()] = static_cast<float>(imaginary);
+      result[output.strides.back()] = static_cast<float>(imaginary);
     }
   };
   lines.for_each(transform, 0);
@@ -208,7 +208,7 @@ void fourier_transform(const Fourier& fourier, BoxSpan box, std::byte* scratch) 
   Box starts(box);
   starts[fourier.axis] = starts.back() = {0, 1};
   const Rows<2> all_lines(starts, {fourier.output.strides, fourier.input.strides});
-  if (fourier.length <= kLongestDirect) return sum_directly(fourier, all_lines);
+  if (!fourier.inverse && fourier.length <= kLongestDirect) return sum_directly(fourier, all_lines);
   const Arrangement places(fourier.length, volume(starts));
   const Transformer transformer(fourier.length, places, scratch);
   // With the real and imaginary parts swapped before and after, the forward transform is the inverse.
@@ -222,6 +222,8 @@ void fourier_transform(const Fourier& fourier, BoxSpan box, std::byte* scratch) 
     gather(fourier, lines, 0, data.real);
     gather(fourier, lines, 1, data.imaginary);
     const Planes result = oriented(transformer.transform(count));
+    // A rounding error there would decide between the phases pi and -pi.
+    if (fourier.input.shape.back() == 1) clear_real_bins(fourier.length, count, result.imaginary);
     scatter(fourier, lines, 0, result.real);
     scatter(fourier, lines, 1, result.imaginary);
     count = 0;
