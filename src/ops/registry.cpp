@@ -5,6 +5,7 @@
 #include "ops/random/families.h"
 #include "ops/signal/families.h"
 #include "ops/transformer/families.h"
+#include "ops/vision/families.h"
 
 namespace lamina::ops {
 
@@ -29,6 +30,7 @@ const Registry& registry() {
     register_transformer(all);
     register_random(all);
     register_signal(all);
+    register_vision(all);
     return all;
   }();
   return kAll;

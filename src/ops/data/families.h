@@ -9,6 +9,7 @@ void register_data(Registry& registry);
 
 // One for each file of this folder that defines operators.
 void register_masks(Registry& registry);
+void register_ngrams(Registry& registry);
 void register_roi_align(Registry& registry);
 void register_suppression(Registry& registry);
 void register_unique(Registry& registry);

@@ -5,6 +5,7 @@
 namespace lamina::ops {
 
 // One for each file of this folder that defines operators.
+void register_bit_cast(Registry& registry);
 void register_blocks(Registry& registry);
 void register_concat(Registry& registry);
 void register_einsum(Registry& registry);

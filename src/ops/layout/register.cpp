@@ -4,6 +4,7 @@
 namespace lamina::ops {
 
 void register_layout(Registry& registry) {
+  register_bit_cast(registry);
   register_blocks(registry);
   register_concat(registry);
   register_conversion(registry);

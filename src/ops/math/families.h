@@ -4,6 +4,8 @@
 
 namespace lamina::ops {
 
+void register_determinant(Registry& registry);
+void register_losses(Registry& registry);
 void register_unary(Registry& registry);
 void register_binary(Registry& registry);
 void register_reductions(Registry& registry);

@@ -3,6 +3,8 @@
 namespace lamina::ops {
 
 void register_math(Registry& registry) {
+  register_determinant(registry);
+  register_losses(registry);
   register_unary(registry);
   register_binary(registry);
   register_reductions(registry);
