@@ -43,6 +43,7 @@ test_norms = table(
         contrib("SkipLayerNormalization", f16("n", "s", 20), f16(1, "s", 20), f16(20), None, f16(20)),
         contrib("SkipSimplifiedLayerNormalization", X, X, VECTOR, VECTOR, outputs=4),
         contrib("SkipSimplifiedLayerNormalization", f32("s", 20), f32("s", 20), VECTOR, outputs=WITH_SUM),
+        Case("LayerNormalization", X, VECTOR, VECTOR, opset=12),
         Case("SimplifiedLayerNormalization", X, VECTOR, attrs={"epsilon": 0.1}),
         Case("SimplifiedLayerNormalization", f32("n", 3, 4), f32(3, 4), attrs={"axis": 1}, outputs=2),
         contrib(

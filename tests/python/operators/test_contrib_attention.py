@@ -225,6 +225,38 @@ def test_a_decoder_stores_neither_scores_nor_repeated_heads():
     assert model.plan({"n": 1, "s": 1, "t": 8001, "p": 8000})["working_bytes"] < 8000 * 16 * 4
 
 
+@pytest.mark.parametrize("budget", [None, "64KiB"])
+def test_a_total_length_that_is_data(budget):
+    """With the budget, the attention is separate operators."""
+    q, new, past = f32(2, 1, 32), f32(2, 1, 16), f32(2, 1, 3000, 16)
+    lengths = feed([3000, 700], np.int32), feed(3001, np.int32)
+    case = contrib(
+        "GroupQueryAttention",
+        q,
+        new,
+        new,
+        past,
+        past,
+        *lengths,
+        None,
+        None,
+        None,
+        None,
+        f32(2),
+        outputs=3,
+        num_heads=2,
+        kv_num_heads=1,
+        local_window_size=900,
+        softcap=2.0,
+    )
+    proto, operands = case.build()
+    rng = case.rng()
+    feeds = {info.name: operands[info.name].make(rng, {}) for info in proto.graph.input}
+    results = lamina.load(proto.SerializeToString(), memory_budget=budget, threads=1).run(feeds)
+    for actual, expected in zip(results.values(), onnxruntime_session(proto).run(None, feeds), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("last", [-1, 5, 2**31 - 1])
 def test_a_length_beyond_the_cache_is_refused(last):
     case = grouped(1, 4, [5])
