@@ -262,6 +262,14 @@ def test_what_cannot_be_interpreted_is_refused(node, opset, refusal):
         lamina.load(encode(f"(float[2, 3] x) => (y) {{ y = {node} }}", opset=opset))
 
 
+@pytest.mark.parametrize(("opset", "infinite"), [(23, np.nan), (24, 240)])
+def test_infinity_as_a_float8_without_negative_zero(opset, infinite):
+    model = lamina.load(
+        encode("(float[n] x) => (y) { t = Cast<to = 18>(x)  y = Cast<to = 1>(t) }", opset=opset)
+    )
+    np.testing.assert_array_equal(model.run({"x": [1.1, 1e9, np.inf]})["y"], [1.125, 240, infinite])
+
+
 def test_notes_of_tools_are_no_attributes():
     model = onnx.load_from_string(encode("(float[2] x) => (y) { y = Relu(x) }"))
     model.graph.node[0].attribute.append(helper.make_attribute("__origin", "layer 3"))

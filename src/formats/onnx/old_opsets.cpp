@@ -1,6 +1,7 @@
 #include "formats/onnx/old_opsets.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "formats/onnx/rewrite.h"
 #include "formats/onnx/schemas.h"
@@ -47,6 +48,16 @@ void batch_normalization(const Rewrite& r) {
   const ValueId centred = r.emit("Sub", {r.input(0), r.input(3)});
   const ValueId scaled = r.emit("Mul", {centred, r.emit("Div", {r.input(1), deviation})});
   r.become("Add", {scaled, r.input(2)});
+}
+
+/// In the float8 types that have no negative zero, an infinity became NaN even when saturating.
+void cast(const Rewrite& r) {
+  if (r.opset < 6) return refuse(r);
+  const std::optional<DType> to = dtype_from_code(r.node.attributes.get_int("to", 0));
+  if (to != DType::float8_e4m3fnuz && to != DType::float8_e5m2fnuz) return;
+  const ValueId wide = r.emit("Cast", {r.input(0)}, {{"to", static_cast<int64_t>(DType::float64)}});
+  const ValueId nan = r.graph.add_constant(scalar(DType::float64, NAN));
+  r.set_input(0, r.emit("Where", {r.emit("IsInf", {wide}), nan, wide}));
 }
 
 void clip(const Rewrite& r) {
@@ -202,7 +213,7 @@ constexpr Change kChanges[] = {
     {"Add", 7, broadcast, "axis broadcast"},
     {"And", 7, broadcast, "axis broadcast"},
     {"BatchNormalization", 14, batch_normalization, "is_test spatial"},
-    {"Cast", 6, refuse},
+    {"Cast", 24, cast},
     {"Clip", 11, clip, "min max"},
     {"Concat", 4, concat},
     {"DFT", 20, dft, "axis"},
