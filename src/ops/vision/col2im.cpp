@@ -1,5 +1,5 @@
 #include "kernels/copy.h"
-#include "kernels/rows.h"
+#include "kernels/math/map_elements.h"
 #include "ops/layout/rules.h"
 #include "ops/vision/families.h"
 #include "ops/window.h"
@@ -78,6 +78,7 @@ class Col2Im final : public KernelOperator {
     const View& columns = call.inputs[0];
     const View& image = call.outputs[0];
     Box blocks(box);
+    Dims shape(image.shape);
     Dims to_steps(image.strides);
     Dims from_steps(box.size(), columns.strides[0]);
     from_steps[1] = taps * columns.strides[1];
@@ -91,18 +92,16 @@ class Col2Im final : public KernelOperator {
       blocks[2 + axis] = intersect(
           {ceil_div(pixels.begin - shift, strides_[axis]), ceil_div(pixels.end - shift, strides_[axis])},
           {0, counts_of(call)[axis]});
+      shape[2 + axis] = counts_of(call)[axis];
       to_start += shift * image.strides[2 + axis];
       to_steps[2 + axis] *= strides_[axis];
       from_steps[2 + axis] = from_step;
       from_step *= counts_of(call)[axis];
     }
-    const kernels::Rows<2> rows(blocks, {to_steps, from_steps});
-    const kernels::Rows<2>::Offsets steps = rows.steps();
-    rows.for_each([&](const kernels::Rows<2>::Offsets& at) {
-      float* to = image.data<float>() + (to_start + at[0]);
-      const float* from = columns.data<float>() + (from_start + at[1]);
-      for (int64_t i = 0; i < rows.length(); ++i) to[i * steps[0]] += from[i * steps[1]];
-    });
+    if (is_empty(blocks)) return;
+    const View from{columns.origin + from_start * size_of(columns.dtype), columns.dtype, shape, from_steps};
+    const View to{image.origin + to_start * size_of(image.dtype), image.dtype, shape, to_steps};
+    kernels::map_elements(binary_kernel(kernels::Binary::add, image.dtype), {to, from}, to, blocks);
   }
 
   Dims strides_;
