@@ -1,7 +1,6 @@
 #include "compile/analyzer.h"
 
 #include <cctype>
-#include <unordered_set>
 #include <utility>
 
 #include "compile/halves.h"
@@ -188,7 +187,10 @@ void Analyzer::apply_rules(const Graph& graph, const Node& node, Types& types, N
     const ValueId output = node.outputs[index];
     if (output == kNoValue) continue;
     Type& type = types[output] = std::move(result.outputs[index]);
-    if (!facts.blocked && depth_ == 0) locate_new_sizes(type, output, first_symbol);
+    if (!facts.blocked && depth_ == 0) {
+      locate_new_sizes(type, output, first_symbol);
+      note_sizes(type);
+    }
     name_elements(graph.values[output], output, type);
   }
 }
@@ -256,6 +258,22 @@ void Analyzer::locate_new_sizes(const Type& type, ValueId value, SymbolId first)
   }
 }
 
+void Analyzer::note_sizes(const Type& type) {
+  if (!type.shape || !type.is_tensor()) return;
+  for (const Expr dim : *type.shape) {
+    if (is_from_input_sizes(dim) || !late_dims_.insert(dim).second) continue;
+    for (const SymbolId id : sym::symbols_of(dim)) late_sizes_.insert(id);
+  }
+}
+
+bool Analyzer::is_read_anyway(Expr expr) const {
+  const std::vector<SymbolId> ids = sym::symbols_of(expr);
+  return depth_ == 0 && std::all_of(ids.begin(), ids.end(), [&](SymbolId id) {
+           return id < symbols_.input_count() ||
+                  (late_sizes_.contains(id) && symbols_[id].origin.value != kNoValue);
+         });
+}
+
 // Naming is free: a symbol is read, and so ends a segment, only if some size comes to depend on it.
 void Analyzer::name_elements(const Value& value, ValueId id, Type& type) {
   const bool integer =
@@ -305,10 +323,12 @@ void Analyzer::require(Expr condition, std::string_view why) {
 bool Analyzer::assume(Expr condition, std::string_view why) {
   condition = context().refresh(condition);
   if (condition.is_constant()) return sym::proven(condition);
-  // An assumption is checked before anything runs, so it can only be about the input sizes.
-  if (settings_.cautious || !is_from_input_sizes(condition)) return false;
+  const bool is_about_data = !is_from_input_sizes(condition);
+  if (settings_.cautious || (is_about_data && !is_read_anyway(condition))) return false;
   const auto kind =
       holds_at_usual_sizes(context(), condition) ? Assumption::Kind::remote : Assumption::Kind::plain;
+  // One about data is checked part-way, and if it fails all the work so far is lost.
+  if (is_about_data && kind != Assumption::Kind::remote) return false;
   assumptions_.push_back({{condition, current_.node->label, std::string(why)}, kind});
   return true;
 }
@@ -329,6 +349,16 @@ std::vector<Rule> Analyzer::assumptions() const {
   std::vector<Rule> rules;
   for (Assumption& assumption : needed_assumptions()) rules.push_back(std::move(assumption.rule));
   return rules;
+}
+
+std::vector<Rule> Analyzer::conditions_on_data() const {
+  std::vector<Rule> found;
+  const auto note = [&](const Rule& rule) {
+    if (!is_from_input_sizes(rule.condition)) found.push_back(rule);
+  };
+  std::for_each(rules_.begin(), rules_.end(), note);
+  for (const Assumption& assumption : assumptions_) note(assumption.rule);
+  return found;
 }
 
 std::vector<Analyzer::Assumption> Analyzer::needed_assumptions() const {

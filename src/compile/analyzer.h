@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "compile/symbols.h"
@@ -65,6 +66,8 @@ class Analyzer final : public ops::Surroundings {
   std::vector<Expr> plain_rules() const;
   /// Where one of these is false, neither the shapes nor the rules need hold.
   std::vector<Rule> assumptions() const;
+  /// The rules and assumptions that hold a symbol other than the inputs' dims.
+  std::vector<Rule> conditions_on_data() const;
   /// If so, a ModelError from `infer` may only mean that the model is valid nowhere inside the assumptions.
   bool has_assumed() const { return !assumptions_.empty(); }
 
@@ -97,6 +100,8 @@ class Analyzer final : public ops::Surroundings {
   void assume_unstretched(const Graph& graph, const Types& types);
   void locate_new_sizes(const Type& type, ValueId value, SymbolId first);
   void name_elements(const Value& value, ValueId id, Type& type);
+  void note_sizes(const Type& type);
+  bool is_read_anyway(Expr expr) const;
   void refresh(Type& type);
   Expr refreshed(Expr expr);
   std::vector<Assumption> needed_assumptions() const;
@@ -105,6 +110,8 @@ class Analyzer final : public ops::Surroundings {
   Settings settings_;
   std::vector<Rule> rules_;
   std::vector<Assumption> assumptions_;
+  std::unordered_set<Expr, sym::ExprHash> late_dims_;  ///< Dims that depend on data,
+  std::unordered_set<SymbolId> late_sizes_;            ///< and the symbols in them.
   Current current_;
   int depth_ = 0;
 };

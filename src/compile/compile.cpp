@@ -113,17 +113,14 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   Rewriter rewriter(draft, analyzer, symbols, settings);
   rewriter.simplify();
   add_output_sizes(draft, symbols);
-  fusion::fuse(rewriter, [&] { drop_dead_nodes(draft, symbols, analyzer.rules()); });
+  fusion::fuse(rewriter, [&] { drop_dead_nodes(draft, symbols, analyzer.conditions_on_data()); });
   program.has_frugal_form = rewriter.was_asked_if_frugal() && !settings.frugal && !settings.deterministic;
   if (settings.detaches_outputs) detach_outputs(draft);
 
   const Weights weights = prepare_weights(draft, settings);
   program.weight_bytes = weights.total_bytes;
-  cut_into_stages(draft, analyzer.rules(), weights.packed_bytes, guards, program);
+  cut_into_stages(draft, analyzer.rules(), analyzer.assumptions(), weights.packed_bytes, guards, program);
 
-  Stage& first = program.stages[0];
-  for (const Rule& assumption : analyzer.assumptions())
-    program.assumptions.push_back(first.tape.add(assumption.condition));
   for (SymbolId id = 0; id < symbols.input_count(); ++id) program.input_ranges.push_back(symbols.range(id));
   for (const Expr rule : analyzer.plain_rules()) {
     if (symbols.is_from_input_sizes(rule)) program.plain_rules.push_back(rule);

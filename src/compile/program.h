@@ -79,6 +79,7 @@ struct Stage {
   std::vector<Binding> bindings;  ///< Other than the dims of the inputs.
   sym::Tape tape;                 ///< For the checks, and the segment's dims and params.
   std::vector<SymbolId> symbols;  ///< Those that the tape reads, besides the dims of the inputs.
+  std::vector<Slot> assumptions;  ///< If one is false, the call starts again on a cautious compilation.
   std::vector<Check> checks;
   Segment segment;
   std::optional<DynamicNode> dynamic;
@@ -100,8 +101,6 @@ struct Program {
   std::vector<std::pair<Register, Tensor>> constants;  ///< For dynamic nodes, bindings and outputs.
   Register register_count = 0;
 
-  /// On the first stage's tape. If one is false, the call needs a cautious compilation.
-  std::vector<Slot> assumptions;
   /// The rules about the input dims, as a user should read them.
   std::vector<Expr> plain_rules;
   std::vector<sym::Range> input_ranges;  ///< By input symbol: the bounds that the rules imply.

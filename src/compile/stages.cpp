@@ -71,12 +71,14 @@ class StageCutter {
   }
 
   void add_rule(const Rule& rule) {
-    const std::vector<SymbolId> ids = sym::symbols_of(rule.condition);
-    if (!can_be_checked(ids, symbols_)) return;
-    size_t first = 0;
-    for (const SymbolId id : ids) first = std::max(first, bind(id));
-    const Slot slot = slot_of(first, rule.condition);
+    if (!can_be_checked(sym::symbols_of(rule.condition), symbols_)) return;
+    const auto [first, slot] = earliest_slot(rule.condition);
     stage(first).checks.push_back({slot, rule});
+  }
+
+  void add_assumption(Expr condition) {
+    const auto [first, slot] = earliest_slot(condition);
+    stage(first).assumptions.push_back(slot);
   }
 
   void finish() {
@@ -113,6 +115,12 @@ class StageCutter {
       }
     }
     return owner.tape.add(expr);
+  }
+
+  std::pair<size_t, Slot> earliest_slot(Expr expr) {
+    size_t first = 0;
+    for (const SymbolId id : sym::symbols_of(expr)) first = std::max(first, bind(id));
+    return {first, slot_of(first, expr)};
   }
 
   /// Returns the first stage in which the symbol is known.
@@ -227,9 +235,9 @@ class StageCutter {
 
 }  // namespace
 
-void drop_dead_nodes(Draft& draft, const Symbols& symbols, std::span<const Rule> rules) {
+void drop_dead_nodes(Draft& draft, const Symbols& symbols, std::span<const Rule> conditions) {
   std::vector<ValueId> roots = draft.graph.outputs;
-  for (const Rule& rule : rules) {
+  for (const Rule& rule : conditions) {
     if (symbols.is_from_input_sizes(rule.condition)) continue;
     const std::vector<SymbolId> ids = sym::symbols_of(rule.condition);
     if (!can_be_checked(ids, symbols)) continue;
@@ -245,12 +253,14 @@ void drop_dead_nodes(Draft& draft, const Symbols& symbols, std::span<const Rule>
   keep_flagged(draft.facts, live);
 }
 
-void cut_into_stages(Draft& draft, std::span<const Rule> rules, std::span<const int64_t> packed_bytes,
-                     const std::vector<Guard>& guards, Program& program) {
+void cut_into_stages(Draft& draft, std::span<const Rule> rules, std::span<const Rule> assumptions,
+                     std::span<const int64_t> packed_bytes, const std::vector<Guard>& guards,
+                     Program& program) {
   StageCutter cutter(draft, program);
   for (size_t index = 0; index < draft.graph.nodes.size(); ++index)
     cutter.add_node(index, packed_bytes[index], guards);
   for (const Rule& rule : rules) cutter.add_rule(rule);
+  for (const Rule& assumption : assumptions) cutter.add_assumption(assumption.condition);
   cutter.finish();
 }
 

@@ -32,7 +32,8 @@ Executable::Executable(Graph graph, compile::DimBounds bounds, Engine& engine, R
                                  .frugal = (flavor & kFrugal) != 0,
                                  .detaches_outputs = role == Role::model})),
       is_one_segment_(role == Role::model && has_one_segment(program_)) {
-  if (!program_.assumptions.empty() || program_.has_frugal_form) {
+  const auto assumes = [](const compile::Stage& stage) { return !stage.assumptions.empty(); };
+  if (std::ranges::any_of(program_.stages, assumes) || program_.has_frugal_form) {
     source_ = std::move(graph);
     bounds_ = std::move(bounds);
   }

@@ -214,15 +214,14 @@ std::vector<int64_t> evaluate_tape(const sym::Tape& tape, DimSpan symbols) {
 std::optional<std::vector<int64_t>> evaluate_stage(const Program& program, size_t stage, DimSpan symbols) {
   std::vector<int64_t> slots = evaluate_tape(program.stages[stage].tape, symbols);
   const auto is_broken = [&](compile::Slot slot) { return slots[slot] != 1; };
-  if (stage == 0 && std::any_of(program.assumptions.begin(), program.assumptions.end(), is_broken))
-    return std::nullopt;
+  if (std::ranges::any_of(program.stages[stage].assumptions, is_broken)) return std::nullopt;
   check_rules(program, program.stages[stage], symbols, slots);
   return slots;
 }
 
 bool breaks_assumption(const Program& program, DimSpan slots) {
-  return std::any_of(program.assumptions.begin(), program.assumptions.end(),
-                     [&](compile::Slot slot) { return slots[slot] == 0; });
+  return std::ranges::any_of(program.stages[0].assumptions,
+                             [&](compile::Slot slot) { return slots[slot] == 0; });
 }
 
 std::vector<Dims> port_strides(const compile::Segment& segment, DimSpan slots,

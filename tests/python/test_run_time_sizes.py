@@ -96,3 +96,29 @@ def test_more_variants_than_are_kept():
     for rank in [*range(20), 0]:
         x = np.ones((1,) * rank, np.float32)
         np.testing.assert_array_equal(model.run({"x": x})["y"], -x, strict=True)
+
+
+def test_a_size_from_data_goes_through_floats_unless_it_is_huge():
+    proto = parse(
+        """(int64 n) => (y) {
+            all = Range(zero, n, one)
+            count = Size(all)
+            real = Cast<to = 1>(count)
+            back = Cast<to = 7>(real)
+            y = Range(zero, back, one)
+        }""",
+        zero=np.array(0),
+        one=np.array(1),
+    ).SerializeToString()
+    shapes = lamina.infer_shapes(proto)
+    assert shapes["values"]["y"]["shape"] == shapes["values"]["all"]["shape"]
+    assert len(shapes["assumptions"]) == 1
+    model = lamina.load(proto)
+    for size in (5, 2**24 + 1, 0):
+        assert len(model.run({"n": np.array(size)})["y"]) == int(np.float32(size))
+
+
+def test_a_cast_of_other_data_assumes_nothing():
+    proto = parse("(int64[1] n) => (y) { real = Cast<to = 1>(n)  y = Cast<to = 7>(real) }").SerializeToString()
+    assert lamina.infer_shapes(proto)["assumptions"] == []
+    assert lamina.load(proto).plan()["complete"]

@@ -128,7 +128,7 @@ std::optional<Expr> round_scaled(Inference& node, int bits, const Element& eleme
 bool stays_within(Inference& node, Expr value, int64_t low, int64_t high, std::string_view why) {
   const sym::Range range = sym::range_of(value);
   if (range.min >= low && range.max <= high) return true;
-  if (range.max < low || range.min > high || !node.surroundings().is_from_input_sizes(value)) return false;
+  if (range.max < low || range.min > high) return false;
   const Expr condition = sym::logical_and(range.min >= low ? 1 : sym::less_equal(low, value),
                                           range.max <= high ? 1 : sym::less_equal(value, high));
   return sym::proven(condition) || (!sym::refuted(condition) && node.assume(condition, why));
