@@ -125,7 +125,8 @@ Tensor value_of_constant(const Attributes& attributes) {
 
 class Importer {
  public:
-  Importer(const ModelMessage& model, const Bytes& file, const std::string& path) : tensors_(file, path) {
+  Importer(const ModelMessage& model, const Bytes& file, const std::string& path)
+      : tensors_(file, path), is_from_pytorch_(model.producer == "pytorch") {
     for (const FunctionMessage& function : model.functions) {
       functions_[{function.domain, function.name, function.overload}] = &function;
     }
@@ -260,6 +261,9 @@ class Importer {
     }
     if (!context.opset)
       fail<ModelError>("the model does not say which version of the ONNX operators it uses");
+    // Since opset 19, align_corners takes the output's length as a fraction. PyTorch never means that.
+    if (node.op == "Resize" && (*context.opset < 19 || is_from_pytorch_))
+      node.attributes.set("__whole_length", int64_t{1});
     append_in_newest_form(scope.graph, std::move(node), *context.opset);
   }
 
@@ -321,6 +325,7 @@ class Importer {
   }
 
   TensorReader tensors_;
+  bool is_from_pytorch_;
   /// By domain, name and overload.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const FunctionMessage*>
       functions_;

@@ -192,6 +192,7 @@ ModelMessage parse_model(std::string_view encoded) {
   for_each_field(encoded, [&](const Field& field) {
     switch (field.number()) {
       case 1: model.ir_version = field.integer(); break;
+      case 2: model.producer = field.bytes(); break;
       case 7: model.graph = parse_graph(field.bytes(), 0); break;
       case 8:
         model.imports_opsets = true;

@@ -72,6 +72,7 @@ struct FunctionMessage {
 
 struct ModelMessage {
   int64_t ir_version = 0;
+  std::string_view producer;
   bool imports_opsets = false;
   std::optional<int64_t> opset;  ///< Of the standard domain.
   std::optional<GraphMessage> graph;

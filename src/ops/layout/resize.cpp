@@ -42,7 +42,7 @@ void check_floats(const Inference& node, size_t index, std::string_view name, si
   }
 }
 
-/// The attribute `whole_length` is Lamina's own: see formats/onnx/old_opsets.h.
+/// With the importer's attribute `__whole_length`, corners are aligned to the rounded output size.
 ///
 /// With an aspect ratio to keep, the params are the numerator and the denominator of the common scale.
 class Resize final : public KernelOperator {
@@ -132,7 +132,7 @@ class Resize final : public KernelOperator {
   void apply_scales(Inference& node, Shape& shape) {
     check_floats(node, 2, "scales", axes_.size());
     const std::vector<double> given = to_doubles(node.constant(2));
-    method_.has_fractional_length = !node.attributes().get_flag("whole_length");
+    method_.has_fractional_length = !node.attributes().get_flag("__whole_length");
     bool has_formulas = true;
     for (size_t i = 0; i < axes_.size(); ++i) {
       const auto scale = static_cast<float>(given[i]);

@@ -1,7 +1,9 @@
 """Operators that sample an image between its pixels."""
 
 import numpy as np
+import pytest
 
+import lamina
 from operator_table import Case, f16, f32, feed, i32, table, u8
 
 ALIGNMENTS = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric")
@@ -12,7 +14,9 @@ IMAGE = f32("n", "c", "h", "w")
 def resize(x, *, roi=None, scales=None, to=None, align="half_pixel", options=None, **attrs):
     name = "-".join([align, *map(str, attrs.values())])
     attrs["coordinate_transformation_mode"] = align
-    return Case("Resize", x, roi, scales, to, attrs=attrs, id=name, **(options or {}))
+    # ONNX Runtime keeps the older meaning in every opset.
+    version = {"opset": 18} if align == "align_corners" and scales is not None else {}
+    return Case("Resize", x, roi, scales, to, attrs=attrs, id=name, **version, **(options or {}))
 
 
 test_nearest = table(
@@ -105,3 +109,12 @@ test_grid_sample = table(
         Case("GridSample", f32(1, 2, "h", "w"), f32(1, 3, 4, 2), attrs={"mode": "bilinear"}, opset=16),
     ]
 )
+
+
+@pytest.mark.parametrize(("opset", "producer", "last"), [(18, "", 4), (19, "", 1 + 3 / 1.4), (19, "pytorch", 4)])
+def test_aligned_corners_with_a_fractional_length(opset, producer, last):
+    attrs = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    proto = Case("Resize", f32(4), None, [0.6], attrs=attrs, opset=opset).build()[0]
+    proto.producer_name = producer
+    result = lamina.load(proto.SerializeToString()).run({"in0": np.float32([1, 2, 3, 4])})["out0"]
+    np.testing.assert_allclose(result, [1, last], 1e-6)
