@@ -115,7 +115,7 @@ def piper(folder: Path) -> Trial:
 
 
 def kokoro(folder: Path) -> Trial:
-    """With a made-up voice. It takes the phases of empty spectral bins, so rounding is its source of noise."""
+    """With a made-up voice. It takes the phases of empty spectral bins, so rounding is its noise."""
     ids = json.loads(Path(hf_hub_download(KOKORO, "tokenizer.json")).read_text())["model"]["vocab"]
     style = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32)
 

@@ -7,6 +7,7 @@ time the results must be the recorded ones, and the inferred shapes must be thei
 """
 
 import collections
+import copy
 import re
 import sys
 from pathlib import Path
@@ -50,7 +51,7 @@ def read_values(folder: Path, stem: str, infos: list[onnx.ValueInfoProto]) -> di
 
 def with_named_dims(model: onnx.ModelProto) -> onnx.ModelProto:
     """Lists of integers keep their length, which often decides a rank."""
-    named = onnx.ModelProto.FromString(model.SerializeToString())
+    named = copy.deepcopy(model)
     for index, info in enumerate(named.graph.input):
         declared = info.type.tensor_type
         if declared.elem_type != onnx.TensorProto.INT64 or len(declared.shape.dim) > 1:
@@ -60,7 +61,7 @@ def with_named_dims(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def with_constants(model: onnx.ModelProto, constants: dict[str, Any]) -> onnx.ModelProto:
-    frozen = onnx.ModelProto.FromString(model.SerializeToString())
+    frozen = copy.deepcopy(model)
     frozen.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in constants.items())
     return frozen
 
@@ -98,8 +99,8 @@ def check_run(
     else:
         for result, wanted in zip(results, expected.values(), strict=True):
             assert isinstance(result, list) == isinstance(wanted, list)
-            items = (wanted, result) if isinstance(wanted, list) else ([wanted], [result])
-            Runner.assert_similar_outputs(*items, case.rtol, case.atol)
+            references, items = (wanted, result) if isinstance(wanted, list) else ([wanted], [result])
+            Runner.assert_similar_outputs(references, items, case.rtol, case.atol)
     check_shapes(model, feeds, expected)
 
 

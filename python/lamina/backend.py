@@ -3,7 +3,7 @@
 >>> outputs = lamina.backend.prepare(model_proto).run([image])
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class BackendRep(base.BackendRep):
         self.model = model
         self._inputs = [info.name for info in model.inputs]
         self._outputs = [info.name for info in model.outputs]
-        self._results = base.namedtupledict("Outputs", self._outputs)
+        self._results: Callable[..., tuple[Any, ...]] = base.namedtupledict("Outputs", self._outputs)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes a dict by name, a list in the model's order, or one array.
@@ -75,7 +75,7 @@ class Backend(base.Backend):
         outputs_info: Sequence[tuple[np.dtype[Any], tuple[int, ...]]] | None = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        """Runs one node on an array for each input that it names. `opset_version` is the newest by default."""
+        """Runs one node on an array for each named input. `opset_version` is the newest by default."""
         names = [name for name in node.input if name]
         if len(inputs) != len(names):
             raise InputError(f"the node has the inputs {names}, but {len(inputs)} were given")

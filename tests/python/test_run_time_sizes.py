@@ -119,6 +119,8 @@ def test_a_size_from_data_goes_through_floats_unless_it_is_huge():
 
 
 def test_a_cast_of_other_data_assumes_nothing():
-    proto = parse("(int64[1] n) => (y) { real = Cast<to = 1>(n)  y = Cast<to = 7>(real) }").SerializeToString()
+    proto = parse(
+        "(int64[1] n) => (y) { real = Cast<to = 1>(n)  y = Cast<to = 7>(real) }"
+    ).SerializeToString()
     assert lamina.infer_shapes(proto)["assumptions"] == []
     assert lamina.load(proto).plan()["complete"]

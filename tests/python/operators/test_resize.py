@@ -111,7 +111,9 @@ test_grid_sample = table(
 )
 
 
-@pytest.mark.parametrize(("opset", "producer", "last"), [(18, "", 4), (19, "", 1 + 3 / 1.4), (19, "pytorch", 4)])
+@pytest.mark.parametrize(
+    ("opset", "producer", "last"), [(18, "", 4), (19, "", 1 + 3 / 1.4), (19, "pytorch", 4)]
+)
 def test_aligned_corners_with_a_fractional_length(opset, producer, last):
     attrs = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
     proto = Case("Resize", f32(4), None, [0.6], attrs=attrs, opset=opset).build()[0]
