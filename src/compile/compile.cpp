@@ -111,6 +111,7 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   const std::vector<Guard> guards = outline_blocked(draft);
 
   Rewriter rewriter(draft, analyzer, symbols, settings);
+  fusion::keep_tables_quantized(rewriter);
   rewriter.simplify();
   add_output_sizes(draft, symbols);
   fusion::fuse(rewriter, [&] { drop_dead_nodes(draft, symbols, analyzer.conditions_on_data()); });

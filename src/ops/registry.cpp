@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ops/data/families.h"
+#include "ops/quantized/families.h"
 #include "ops/random/families.h"
 #include "ops/signal/families.h"
 #include "ops/transformer/families.h"
@@ -27,6 +28,7 @@ const Registry& registry() {
     register_dense(all);
     register_layout(all);
     register_math(all);
+    register_quantized(all);
     register_transformer(all);
     register_random(all);
     register_signal(all);

@@ -21,7 +21,7 @@ void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes) {
   pass({fuse_attention, fuse_rotary});
   pass({merge_views});
 
-  pass({fuse_epilogue});
+  pass({fuse_integer_epilogue, fuse_epilogue});
   drop_dead_nodes();
   merge_sibling_products(rewriter);
   pass({fuse_chain});

@@ -8,4 +8,8 @@ namespace lamina::compile::fusion {
 /// `drop_dead_nodes` is called before each pass and after the last.
 void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes);
 
+/// Looks rows up in a quantised table, and dequantises only those. It is a pass over the nodes as the model
+/// gave them, since afterwards the whole table would have been folded into floats.
+void keep_tables_quantized(Rewriter& rewriter);
+
 }  // namespace lamina::compile::fusion

@@ -27,6 +27,8 @@ bool fuse_norm(Rewriter& graph);
 /// A bias, a scale, a residual or an activation after a convolution or a matrix product. It may leave
 /// `Draft::scaled_weights`, so no later pattern may read the elements of a product's weights.
 bool fuse_epilogue(Rewriter& graph);
+/// The conversion to float, scale, bias, residual and activation after a product of integers.
+bool fuse_integer_epilogue(Rewriter& graph);
 /// Elementwise nodes of one shape whose results nothing else reads. It hides them from all other patterns.
 bool fuse_chain(Rewriter& graph);
 
