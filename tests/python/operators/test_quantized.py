@@ -26,7 +26,12 @@ def halves(*dims):
     return f32(*dims, values=lambda rng, shape: rng.integers(-600, 600, shape) / 2)
 
 
-HALF_STEP = (np.float32(0.03), np.uint8(121))
+def divide_in_bfloat16(x, scale, zero):
+    quotient = x.astype(ml_dtypes.bfloat16) / scale.astype(ml_dtypes.bfloat16)
+    return np.clip(np.rint(quotient.astype(np.float32)) + zero, -128, 127).astype(np.int8)
+
+
+PAIR = (np.float32(0.03), np.uint8(121))
 PER_AXIS = {"attrs": {"axis": 1}, "sizes": [{}, {"c": 37}]}
 BLOCKS = {"attrs": {"axis": 1, "block_size": 4}, "sizes": [{"c": 16}, {"c": 35}], "reference": "onnx"}
 NARROW = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float4_e2m1fn"]
@@ -34,7 +39,7 @@ NARROW += ["int4", "uint4", "int2", "uint2"]
 
 test_quantize = table(
     [
-        Case("QuantizeLinear", f32("m", "n", lo=-9, hi=9), *HALF_STEP, sizes=LONG, opset=10),
+        Case("QuantizeLinear", f32("m", "n", lo=-9, hi=9), *PAIR, sizes=LONG, opset=10),
         Case("QuantizeLinear", halves("n"), 1.0, np.int8(-3), sizes=LONG, id="ties"),
         Case("QuantizeLinear", halves("n"), [1.0], sizes=LONG, id="no-zero-point"),
         Case("QuantizeLinear", np.array([np.inf, -np.inf, 1e30, -1e30, -0.0], np.float32), scales(), full()),
@@ -51,9 +56,9 @@ test_quantize = table(
             0.013,
             np.int8(2),
             attrs={"precision": TensorProto.BFLOAT16},
-            opset=25,
+            opset=23,
             sizes=LONG,
-            reference="onnx",
+            reference=divide_in_bfloat16,
         ),
         Case(MS + "QuantizeLinear", f32("n", "c"), scales("c"), u16("c"), **PER_AXIS),
         *(
@@ -96,7 +101,7 @@ def looked_up(axis, gathered, numbers, block=0):
 
 test_dequantize = table(
     [
-        Case("DequantizeLinear", full("m", "n"), *HALF_STEP, sizes=LONG, opset=10),
+        Case("DequantizeLinear", full("m", "n"), *PAIR, sizes=LONG, opset=10),
         Case("DequantizeLinear", signed("n", "c", "w"), scales("c"), signed("c"), **PER_AXIS),
         Case("DequantizeLinear", signed("n", "c", 3), scales("n", "(c+3)//4", 3), **BLOCKS),
         Case("DequantizeLinear", i32("n", "c", lo=-(10**9), hi=10**9), scales("c"), **PER_AXIS),
@@ -118,14 +123,14 @@ NEAR = {"atol": 1, "rtol": 0}
 
 test_wrapped = table(
     [
-        Case(MS + "QLinearAdd", full("m", "n"), *HALF_STEP, full("n"), *OTHER, *OTHER, **NEAR),
+        Case(MS + "QLinearAdd", full("m", "n"), *PAIR, full("n"), *OTHER, *OTHER, **NEAR),
         Case(MS + "QLinearMul", signed(3, "n"), 0.02, i8(), signed(3, 1), 0.01, i8(), 0.03, i8(), **NEAR),
-        Case(MS + "QLinearSigmoid", full("n"), *HALF_STEP, 1 / 256, np.uint8(0), **NEAR),
-        Case(MS + "QLinearLeakyRelu", full("n"), *HALF_STEP, *OTHER, attrs={"alpha": 0.2}, **NEAR),
+        Case(MS + "QLinearSigmoid", full("n"), *PAIR, 1 / 256, np.uint8(0), **NEAR),
+        Case(MS + "QLinearLeakyRelu", full("n"), *PAIR, *OTHER, attrs={"alpha": 0.2}, **NEAR),
         *(
             Case(
                 MS + "QLinearSoftmax",
-                *(full("n", 4, 5), *HALF_STEP, 1 / 256, np.uint8(0)),
+                *(full("n", 4, 5), *PAIR, 1 / 256, np.uint8(0)),
                 attrs={"axis": 1, "opset": opset},
                 **NEAR,
             )
@@ -135,15 +140,15 @@ test_wrapped = table(
             MS + "QLinearConcat",
             *OTHER,
             full("n", 3),
-            *HALF_STEP,
+            *PAIR,
             full("n", 5),
             *OTHER,
             attrs={"axis": 1},
             **NEAR,
         ),
-        Case(MS + "QLinearWhere", boolean("n"), full(3, "n"), *HALF_STEP, full(3, 1), *OTHER, *OTHER, **NEAR),
+        Case(MS + "QLinearWhere", boolean("n"), full(3, "n"), *PAIR, full(3, 1), *OTHER, *OTHER, **NEAR),
         *(
-            Case(MS + op, full(2, 6, 7, 8), *HALF_STEP, *OTHER, attrs=attrs | {"channels_last": last}, **NEAR)
+            Case(MS + op, full(2, 6, 7, 8), *PAIR, *OTHER, attrs=attrs | {"channels_last": last}, **NEAR)
             for last in (0, 1)
             for op, attrs in [
                 ("QLinearGlobalAveragePool", {}),
