@@ -13,6 +13,8 @@ constexpr std::string_view kTypeBound[] = {"BitCast", "Cast", "CastLike", "Quant
                                            "com.microsoft.QuantizeLinear"};
 constexpr std::string_view kMovers[] = {"Concat", "Gather", "GatherElements", "GatherND",      "Identity",
                                         "Pad",    "Split",  "Tile",           "TensorScatter", "Where"};
+/// They give floats, but make whole numbers of their input on the way.
+constexpr std::string_view kDiscrete[] = {"Ceil", "Floor", "OneHot", "Round"};
 
 bool is_among(const Node& node, std::span<const std::string_view> names) {
   return std::find(names.begin(), names.end(), node.op) != names.end();
@@ -37,6 +39,15 @@ bool moves_stored_halves(const ops::Builder& builder, const ops::Operator& op) {
     has_computed = true;
   }
   return !has_computed;
+}
+
+/// Whether a result would jump, or be an index, where a rounding of the input moves it.
+bool needs_rounded_inputs(const ops::Builder& builder) {
+  const Node& node = builder.node();
+  return is_among(node, kDiscrete) ||
+         std::any_of(node.outputs.begin(), node.outputs.end(), [&](ValueId output) {
+           return output != kNoValue && !is_float(builder.type(output).dtype);
+         });
 }
 
 ValueId cast(ops::Builder& builder, ValueId value, DType dtype) {
@@ -64,11 +75,11 @@ bool compute_in_float32(ops::Builder& builder, const ops::Operator& op, const Ty
   if (builder.node().op == "Cast") return skip_rounding(builder);
   if (!computes_on_halves(builder.node(), op, types) || moves_stored_halves(builder, op)) return false;
   const Node& node = builder.node();
-  const bool gives_floats = is_float(builder.type(node.outputs[0]).dtype);
+  const bool rounds = needs_rounded_inputs(builder);
   ValueIds inputs = node.inputs;
   for (ValueId& input : inputs) {
     if (input == kNoValue || !holds_halves(builder.type(input))) continue;
-    const ValueId source = gives_floats ? unrounded(builder, input) : kNoValue;
+    const ValueId source = rounds ? kNoValue : unrounded(builder, input);
     input = source != kNoValue ? source : cast(builder, input, DType::float32);
   }
   const ValueIds results = builder.add_node(node.op, inputs, node.attributes, node.outputs.size());

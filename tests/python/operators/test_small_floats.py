@@ -112,6 +112,19 @@ def test_halves_accumulate_in_float32_and_round_where_it_shows():
     assert [each.item() for each in results.values()] == [0.5, True, 2048]
 
 
+def test_halves_are_rounded_on_their_way_to_a_whole_number_or_an_index():
+    graph = """(float16[n] x, float16[n] k) => (float16[n] floor, float[n, 2] hot, int64[1] top) {
+        one = Mul(x, k)
+        floor = Floor(one)
+        hot = OneHot(one, depth, values)
+        largest, top = TopK(one, count)
+    }"""
+    model = lamina.load(encode(graph, depth=np.array(2), values=np.float32([0, 1]), count=np.array([1])))
+    # The first product is just below 1 in float32.
+    results = model.run({"x": np.float16([10, 1]), "k": np.float16([0.1, 1])})
+    assert [each.tolist() for each in results.values()] == [[1, 1], [[0, 1], [0, 1]], [0]]
+
+
 def test_a_float16_product_is_fused_and_its_table_stays_small():
     graph = """(int64[n] i) => (float16[n, 64] y) {
         e = Gather(table, i)  p = MatMul(e, w)  s = Add(p, b)  y = Relu(s)
