@@ -50,6 +50,13 @@ bool needs_rounded_inputs(const ops::Builder& builder) {
          });
 }
 
+/// An operator may refuse an output that the node leaves out. Only a Split goes by their number.
+size_t output_count(const Node& node) {
+  size_t count = node.outputs.size();
+  while (count > 1 && node.outputs[count - 1] == kNoValue && node.op != "Split") --count;
+  return count;
+}
+
 ValueId cast(ops::Builder& builder, ValueId value, DType dtype) {
   if (builder.type(value).dtype == dtype) return value;
   return builder.add("Cast", {value}, {{"to", static_cast<int64_t>(dtype)}, {kImplicit, int64_t{1}}});
@@ -82,7 +89,7 @@ bool compute_in_float32(ops::Builder& builder, const ops::Operator& op, const Ty
     const ValueId source = rounds ? kNoValue : unrounded(builder, input);
     input = source != kNoValue ? source : cast(builder, input, DType::float32);
   }
-  const ValueIds results = builder.add_node(node.op, inputs, node.attributes, node.outputs.size());
+  const ValueIds results = builder.add_node(node.op, inputs, node.attributes, output_count(node));
   for (size_t index = 0; index < results.size(); ++index) {
     if (node.outputs[index] != kNoValue)
       builder.replace_output(index, cast(builder, results[index], builder.type(node.outputs[index]).dtype));

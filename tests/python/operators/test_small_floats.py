@@ -125,6 +125,15 @@ def test_halves_are_rounded_on_their_way_to_a_whole_number_or_an_index():
     assert [each.tolist() for each in results.values()] == [[1, 1], [[0, 1], [0, 1]], [0]]
 
 
+def test_outputs_that_are_left_out_stay_out_in_float32():
+    graph = """(float16[2, 2] x, float16[2] one) => (float16[2, 1] y) {
+        normal, "", "" = BatchNormalization<epsilon = 0.0>(x, one, one, one, one)
+        y, "" = Split<axis = 1, num_outputs = 2>(normal)
+    }"""
+    results = lamina.load(encode(graph)).run({"x": np.float16([[2, 3], [4, 5]]), "one": np.float16([1, 1])})
+    assert results["y"].tolist() == [[2], [4]]
+
+
 def test_a_float16_product_is_fused_and_its_table_stays_small():
     graph = """(int64[n] i) => (float16[n, 64] y) {
         e = Gather(table, i)  p = MatMul(e, w)  s = Add(p, b)  y = Relu(s)
