@@ -31,13 +31,6 @@ constexpr Signature kSignatures[] = {
     {0, "\x1f\x8b", "this is a gzip archive; unpack it first"},
 };
 
-bool is_html(std::string_view contents) {
-  contents = contents.substr(0, 256);
-  contents.remove_prefix(std::min(contents.find_first_not_of(" \t\r\n\xef\xbb\xbf"), contents.size()));
-  return contents.starts_with("<!") || contents.starts_with("<html") || contents.starts_with("<HTML") ||
-         contents.starts_with("<?xml");
-}
-
 /// A 64-bit length, and then that much JSON.
 bool is_safetensors(std::string_view contents) {
   return contents.size() > 10 && contents.substr(4, 6) == std::string_view("\0\0\0\0{\"", 6);
@@ -46,6 +39,14 @@ bool is_safetensors(std::string_view contents) {
 }  // namespace
 
 bool is_git_lfs_pointer(std::string_view contents) { return contents.starts_with("version https://git-lfs"); }
+
+bool is_html(std::string_view contents) {
+  // Each is long enough not to begin a file of weights by chance.
+  constexpr std::string_view kStarts[] = {"<!DOCTYPE", "<!doctype", "<!-- ", "<html", "<HTML", "<?xml"};
+  contents = contents.substr(0, 256);
+  contents.remove_prefix(std::min(contents.find_first_not_of(" \t\r\n\xef\xbb\xbf"), contents.size()));
+  return std::ranges::any_of(kStarts, [&](std::string_view start) { return contents.starts_with(start); });
+}
 
 std::optional<std::string_view> describe_other_format(std::string_view contents) {
   if (contents.empty()) return "the file is empty; download or export the model again";

@@ -9,5 +9,6 @@ namespace lamina::formats {
 std::optional<std::string_view> describe_other_format(std::string_view contents);
 
 bool is_git_lfs_pointer(std::string_view contents);
+bool is_html(std::string_view contents);
 
 }  // namespace lamina::formats

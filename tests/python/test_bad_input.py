@@ -107,6 +107,10 @@ def test_external_data_that_is_missing_or_short(tmp_path):
     refused(path, "'w.bin'", "truncated")
     (tmp_path / "w.bin").write_bytes(LFS_POINTER)
     refused(path, "'w.bin'", "git lfs pull")
+    (tmp_path / "w.bin").write_bytes(b"<!doctype html><html>Not found</html>")
+    refused(path, "'w.bin'", "HTML page")
+    (tmp_path / "w.bin").write_bytes(b"<!\0\0" + np.float32([1, 2, 3]).tobytes())
+    assert lamina.load(path).run({"x": X})["y"].tolist() == [[2, 3, 4]] * 2
 
 
 def test_external_data_outside_the_folder(tmp_path):

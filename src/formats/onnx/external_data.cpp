@@ -77,6 +77,8 @@ Bytes ExternalData::find(const std::vector<std::string_view>& entries, std::int6
   if (available < 1024 && is_git_lfs_pointer(file.view)) {
     fail<ModelError>("its data file '{}' is a Git LFS pointer; fetch the data with `git lfs pull`", location);
   }
+  if (is_html(file.view))
+    fail<ModelError>("its data file '{}' is an HTML page; download the raw file instead", location);
   if (size > available - offset) {
     fail<ModelError>("its data file '{}' is truncated: it has {} bytes, but {} are needed from offset {}",
                      location, available, size, offset);
