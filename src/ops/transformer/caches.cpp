@@ -56,6 +56,11 @@ class CacheWrite : public KernelOperator {
     return node.shape(kCache);
   }
 
+  void define_output(Inference& node, const Shape& shape) const {
+    node.require(less_equal(node.shape(kUpdate)[axis_], shape[axis_]), "the update must fit in the cache");
+    node.set_output(0, node.common_dtype(0, 2), shape);
+  }
+
   void check_start(const Box& box, int64_t start, int64_t most) const {
     if (start < 0 || start > most)
       fail<InputError>("write index {} is {}, but must be from 0 to {} for the update to fit", box[0].begin,
@@ -80,9 +85,7 @@ class TensorScatter final : public CacheWrite {
  public:
   void infer(Inference& node) override {
     wraps_ = layout::choice_index(node.attributes(), "mode", {"linear", "circular"}) == 1;
-    const Shape shape = check_inputs(node);
-    node.require(less_equal(node.shape(kUpdate)[axis()], shape[axis()]), "the update must fit in the cache");
-    node.set_output(0, node.common_dtype(0, 2), shape);
+    define_output(node, check_inputs(node));
   }
 
  private:
@@ -111,8 +114,7 @@ class ExtendCache final : public CacheWrite {
   void infer(Inference& node) override {
     Shape shape = check_inputs(node);
     shape[axis()] = layout::int_input(node, 3, "length");
-    node.require(less_equal(node.shape(kUpdate)[axis()], shape[axis()]), "the update must fit in the cache");
-    node.set_output(0, node.common_dtype(0, 2), shape);
+    define_output(node, shape);
   }
 
  private:
