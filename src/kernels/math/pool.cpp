@@ -14,6 +14,8 @@ using Triple = std::array<int64_t, kMaxPoolAxes>;
 
 /// The scalar path converts this many channels at a time.
 constexpr int64_t kChannelBlock = 64;
+/// A loop over this many bytes compiles to one vector instruction on every target.
+constexpr int64_t kByteBlock = 16;
 
 /// One spatial axis. Pools over fewer than three get leading axes of size 1.
 struct Track {
@@ -61,6 +63,7 @@ class Pooler {
     }
     const bool contiguous = input.shape[1] == 1 || (input.strides[1] == 1 && output.strides[1] == 1);
     if (input.dtype == DType::float32 && contiguous && !indices) vector_ = vector_pool(pooling);
+    takes_bytes_ = size_of(input.dtype) == 1 && contiguous && !indices;
   }
 
   void run() const {
@@ -111,9 +114,31 @@ class Pooler {
                      output_.data<float>() + pixel.output + channels.begin * output_.strides[1],
                      channels.size(), factor);
     }
-    for (int64_t first = channels.begin; first < channels.end; first += kChannelBlock) {
+    int64_t first = channels.begin;
+    for (; takes_bytes_ && first + kByteBlock <= channels.end; first += kByteBlock)
+      take_largest_bytes(pixel, first);
+    for (; first < channels.end; first += kChannelBlock) {
       compute_scalar(pixel, first, std::min(kChannelBlock, channels.end - first));
     }
+  }
+
+  /// Only a maximum has 8-bit inputs. Signed ones are compared with their top bit flipped.
+  void take_largest_bytes(const Pixel& pixel, int64_t first) const {
+    const PoolWindow& window = pixel.window;
+    const std::uint8_t flip = input_.dtype == DType::int8 ? 0x80 : 0;
+    std::array<std::uint8_t, kByteBlock> largest{};
+    for (int64_t i = 0; i < window.counts[0]; ++i) {
+      for (int64_t j = 0; j < window.counts[1]; ++j) {
+        const std::uint8_t* x =
+            input_.data<std::uint8_t>() + pixel.input + first + i * window.steps[0] + j * window.steps[1];
+        for (int64_t k = 0; k < window.counts[2]; ++k, x += window.steps[2]) {
+          for (int64_t c = 0; c < kByteBlock; ++c)
+            largest[c] = std::max<std::uint8_t>(largest[c], x[c] ^ flip);
+        }
+      }
+    }
+    for (std::uint8_t& value : largest) value ^= flip;
+    std::copy(largest.begin(), largest.end(), output_.data<std::uint8_t>() + pixel.output + first);
   }
 
   void compute_scalar(const Pixel& pixel, int64_t first, int64_t count) const {
@@ -171,6 +196,7 @@ class Pooler {
   std::array<Track, kMaxPoolAxes> tracks_;
   int64_t plane_ = 1;  ///< The elements of one channel of one sample.
   PixelPool vector_ = nullptr;
+  bool takes_bytes_ = false;
 };
 
 }  // namespace

@@ -158,6 +158,15 @@ test_wrapped = table(
     ]
 )
 
+test_max_pool = table(
+    Case(
+        "MaxPool",
+        make("n", 37, 7, 8),
+        attrs={"kernel_shape": [3, 2], "pads": [1, 1, 1, 0], "strides": [2, 1]},
+    )
+    for make in (full, signed)
+)
+
 
 def gather_blocks(data, numbers, zeros, **attrs):
     operands = const(data), i64("b", "n", lo=-20, hi=20), const(scales(*numbers)), zeros and const(zeros)
