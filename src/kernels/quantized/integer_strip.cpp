@@ -40,6 +40,18 @@ void multiply_tile(const IntegerStrip& strip, int64_t first) {
 
 #else
 
+using Pairs = hn::Vec<hn::Repartition<int16_t, SumTag> >;
+
+HWY_INLINE void add_products(Pairs a, Pairs b, Sums& sum, Sums& half) {
+#if HWY_TARGET == HWY_AVX2
+  // Left to itself, GCC spills the products or copies the sums, since the tile takes all the registers.
+  const Sums products = hn::ReorderWidenMulAccumulate(SumTag(), a, b, hn::Zero(SumTag()), half);
+  asm volatile("vpaddd %1, %0, %0" : "+x"(sum.raw) : "x"(products.raw));
+#else
+  sum = hn::ReorderWidenMulAccumulate(SumTag(), a, b, sum, half);
+#endif
+}
+
 template <int Rows, int Vectors>
 HWY_NOINLINE void multiply_tile(const IntegerStrip& strip, int64_t column) {
   const hn::Repartition<int16_t, SumTag> pair_tag;
@@ -55,7 +67,7 @@ HWY_NOINLINE void multiply_tile(const IntegerStrip& strip, int64_t column) {
   const int8_t* b = column_weights(strip, column);
   const int64_t next_vector = kFloatLanes < kPanel ? 2 * kFloatLanes : 2 * kPanel * strip.pairs;
   for (const int16_t* end = a + 2 * strip.pairs; a != end; a += 2, b += 2 * kPanel) {
-    hn::Vec<decltype(pair_tag)> weights[Vectors];
+    Pairs weights[Vectors];
     LAMINA_UNROLLED(v, Vectors)
     weights[v] = hn::PromoteTo(pair_tag, hn::LoadU(byte_tag, b + v * next_vector));
     __builtin_prefetch(b + kPrefetchBytes);
@@ -63,13 +75,7 @@ HWY_NOINLINE void multiply_tile(const IntegerStrip& strip, int64_t column) {
       int32_t pair = 0;
       std::memcpy(&pair, a + r * a_step, sizeof(pair));
       const auto x = hn::BitCast(pair_tag, hn::Set(SumTag(), pair));
-      LAMINA_UNROLLED(v, Vectors) {
-        sums[r][v] = hn::ReorderWidenMulAccumulate(SumTag(), x, weights[v], sums[r][v], halves[r][v]);
-#if HWY_TARGET == HWY_AVX2
-        // GCC would put off the additions until after all the products, for which it lacks the registers.
-        asm volatile("" : "+x"(sums[r][v].raw));
-#endif
-      }
+      LAMINA_UNROLLED(v, Vectors) add_products(x, weights[v], sums[r][v], halves[r][v]);
     }
   }
   int32_t* const to = strip.sums + column;
