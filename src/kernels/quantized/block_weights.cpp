@@ -101,7 +101,7 @@ void multiply_slab(const BlockFormat& given, const std::byte* slab, const float*
     const float* a = prepared;
     for (int64_t block = 0; block < block_count; ++block) {
       Floats sums[kVectors];
-      LAMINA_UNROLLED(v, kVectors) sums[v] = splat(0);
+      LAMINA_UNROLLED(v, kVectors) sums[v] = splat(0);  // NOLINT(modernize-loop-convert)
       for (int64_t left = format.block_words(); left > 0; --left, from += kColumns) {
         const auto add_field = [&](auto isolate) {
           const Floats x = splat(*a++);
