@@ -4,13 +4,12 @@
 #include <utility>
 
 #include "compile/halves.h"
+#include "ops/named_elements.h"
 #include "symbolic/cases.h"
 
 namespace lamina::compile {
 namespace {
 
-/// The longest integer list whose elements get symbols: enough for the pads of any tensor.
-constexpr int64_t kMaxNamedElements = int64_t{2} * kMaxRank;
 constexpr int64_t kLongestQuotedDim = 200;
 constexpr int64_t kUsualSize = 2048;
 constexpr size_t kMaxAssumedInSummary = 8;
@@ -276,13 +275,11 @@ bool Analyzer::is_read_anyway(Expr expr) const {
 
 // Naming is free: a symbol is read, and so ends a segment, only if some size comes to depend on it.
 void Analyzer::name_elements(const Value& value, ValueId id, Type& type) {
-  const bool integer =
-      type.dtype == DType::int64 || type.dtype == DType::int32 || type.dtype == DType::boolean;
-  if (!integer || !type.is_tensor() || type.constant || type.elements || !type.shape) return;
+  if (type.constant || type.elements || is_float(type.dtype)) return;
   refresh(type);
-  const std::optional<Dims> dims = static_dims(*type.shape);
-  if (!dims || dims->size() > 1 || checked_product(*dims) > kMaxNamedElements) return;
-  const auto count = static_cast<int>(checked_product(*dims));
+  const std::optional<int> unnamed = ops::unnamed_elements(type);
+  if (!unnamed) return;
+  const int count = *unnamed;
   const std::string name = value.name.empty() ? "value" : value.name;
   Elements elements;
   for (int index = 0; index < count; ++index) {

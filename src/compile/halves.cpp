@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/expansion.h"
+
 namespace lamina::compile {
 namespace {
 
@@ -75,7 +77,8 @@ bool skip_rounding(ops::Builder& builder) {
 bool computes_on_halves(const Node& node, const ops::Operator& op, const Types& types) {
   return std::any_of(node.inputs.begin(), node.inputs.end(),
                      [&](ValueId input) { return input != kNoValue && holds_halves(types[input]); }) &&
-         dynamic_cast<const ops::DynamicOperator*>(&op) == nullptr && !is_among(node, kTypeBound);
+         dynamic_cast<const ops::DynamicOperator*>(&op) == nullptr && !ops::is_expansion(op) &&
+         !is_among(node, kTypeBound);
 }
 
 bool compute_in_float32(ops::Builder& builder, const ops::Operator& op, const Types& types) {

@@ -1,6 +1,7 @@
 #include "ops/inference.h"
 
 #include "ops/evaluate.h"
+#include "ops/expansion.h"
 #include "ops/random/occasion.h"
 
 namespace lamina::ops {
@@ -251,7 +252,8 @@ Inference::Result Inference::apply(Operator& op) && {
   const std::uint32_t consumed = consumed_;
   if (blocked_) {
     for (Type& output : outputs_) {
-      if (output.dtype == DType::undefined && has_input(0)) output.dtype = input(0).dtype;
+      if (output.dtype == DType::undefined && has_input(0) && !is_expansion(op))
+        output.dtype = input(0).dtype;
     }
   } else if (!fold(op)) {
     try {

@@ -12,6 +12,7 @@ void register_block_weights(Registry& registry);
 void register_integer_kernels(Registry& registry);
 void register_linear(Registry& registry);
 void register_products(Registry& registry);
+void register_recurrent(Registry& registry);
 void register_wrapped(Registry& registry);
 
 }  // namespace quantized

@@ -7,6 +7,7 @@ void register_quantized(Registry& registry) {
   quantized::register_integer_kernels(registry);
   quantized::register_linear(registry);
   quantized::register_products(registry);
+  quantized::register_recurrent(registry);
   quantized::register_wrapped(registry);
 }
 

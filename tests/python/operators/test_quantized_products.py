@@ -203,3 +203,34 @@ test_nbits = table(
         nbits(4, 64, 128, "float", floats=f16),
     ]
 )
+
+
+def quantized_lstm(directions, *per_gate):
+    scale, zero = (
+        const(f32(directions, *per_gate, lo=0.002, hi=0.004)),
+        const(np.zeros((directions, *per_gate), np.int8)),
+    )
+    weights = (const(i8(directions, size, 16, lo=-60, hi=60)) for size in (5, 4))
+    return Case(
+        MS + "DynamicQuantizeLSTM",
+        *(
+            f32("t", "n", 5),
+            *weights,
+            const(f32(directions, 32)),
+            None,
+            None,
+            None,
+            None,
+            scale,
+            zero,
+            scale,
+            zero,
+        ),
+        attrs={"hidden_size": 4, "direction": ["forward", "bidirectional"][directions - 1]},
+        outputs=3,
+        atol=0.01,  # ONNX Runtime also quantises the inputs and the states.
+        skip={edge: "ONNX Runtime crashes on an empty input" for edge in ("t=0", "n=0")},
+    )
+
+
+test_lstm = table([quantized_lstm(1), quantized_lstm(2, 16)])
