@@ -5,6 +5,7 @@
 #include "ops/quantized/families.h"
 #include "ops/random/families.h"
 #include "ops/signal/families.h"
+#include "ops/tensorflow/families.h"
 #include "ops/transformer/families.h"
 #include "ops/vision/families.h"
 
@@ -33,6 +34,7 @@ const Registry& registry() {
     register_random(all);
     register_signal(all);
     register_vision(all);
+    tensorflow::register_all(all);
     return all;
   }();
   return kAll;

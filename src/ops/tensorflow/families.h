@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ops/expansion.h"
+#include "ops/registry.h"
+
+// TensorFlow's operators, under the prefix "tf.". Most are Expansions into ONNX's.
+namespace lamina::ops::tensorflow {
+
+void register_all(Registry& registry);
+
+}  // namespace lamina::ops::tensorflow
