@@ -60,12 +60,10 @@ def assert_same(actual, expected, case, what):
     )
 
 
-def symbol_sizes(document, model, feeds):
-    """The size of each input dim, under Lamina's name for it."""
+def symbol_sizes(document, shapes, feeds):
+    """The size of each input dim, under Lamina's name for it. `shapes` has each input's declared dims."""
     declared = {
-        dim.dim_param: size
-        for info in model.graph.input
-        for dim, size in zip(info.type.tensor_type.shape.dim, feeds[info.name].shape, strict=True)
+        dim: size for name, dims in shapes.items() for dim, size in zip(dims, feeds[name].shape, strict=True)
     }
     sources = {name: symbol.get("source_name", name) for name, symbol in document["symbols"].items()}
     return {name: declared[source] for name, source in sources.items() if source in declared}
@@ -178,30 +176,36 @@ def expected_outputs(reference, feeds, may_refuse):
         raise
 
 
+def check_run(case, models, document, shapes, feeds, outputs, expected, edge, rng, what):
+    """All checks at one size. `expected` is None if the reference gives no result."""
+    try:
+        whole = models[0].run(feeds)
+    except (lamina.InputError, lamina.ModelError) as error:
+        if expected is None or edge in case.refuses:
+            return
+        raise AssertionError(f"{what}: the reference runs, but Lamina refuses: {error}") from error
+    assert list(whole) == outputs, what
+    if expected is not None:
+        for (name, actual), wanted in zip(whole.items(), expected, strict=True):
+            assert_same(actual, wanted, case, f"{what}: {name}")
+    dims = symbol_sizes(document, shapes, feeds)
+    # The shapes are stated under the listed assumptions, which only an edge size may break.
+    if not edge or all(eval(assumption, {}, dims) for assumption in document["assumptions"]):
+        check_shapes(case, document, dims, feeds | whole, what)
+    layouts = [channels_last] if edge else [row_major, row_major, channels_last, shuffled, spaced]
+    check_layouts_and_regions(case, models, feeds, dims, whole, layouts, rng, what)
+
+
 def check_case(case):
     proto, operands = case.build()
     reference = make_reference(case, proto, operands)
     encoded = proto.SerializeToString()
     models = [lamina.load(encoded, threads=threads) for threads in (1, 2)]
     document = lamina.infer_shapes(encoded)
+    shapes = {info.name: operands[info.name].dims for info in proto.graph.input}
+    outputs = [info.name for info in proto.graph.output]
     rng = case.rng()
     for sizes, edge in case.runs(operands):
-        what = f"at {sizes}"
-        feeds = {info.name: operands[info.name].make(rng, sizes) for info in proto.graph.input}
+        feeds = {name: operands[name].make(rng, sizes) for name in shapes}
         expected = None if edge in case.skip else expected_outputs(reference, feeds, edge is not None)
-        try:
-            whole = models[0].run(feeds)
-        except (lamina.InputError, lamina.ModelError) as error:
-            if expected is None or edge in case.refuses:
-                continue
-            raise AssertionError(f"{what}: the reference runs, but Lamina refuses: {error}") from error
-        assert list(whole) == [info.name for info in proto.graph.output], what
-        if expected is not None:
-            for (name, actual), wanted in zip(whole.items(), expected, strict=True):
-                assert_same(actual, wanted, case, f"{what}: {name}")
-        dims = symbol_sizes(document, proto, feeds)
-        # The shapes are stated under the listed assumptions, which only an edge size may break.
-        if not edge or all(eval(assumption, {}, dims) for assumption in document["assumptions"]):
-            check_shapes(case, document, dims, feeds | whole, what)
-        layouts = [channels_last] if edge else [row_major, row_major, channels_last, shuffled, spaced]
-        check_layouts_and_regions(case, models, feeds, dims, whole, layouts, rng, what)
+        check_run(case, models, document, shapes, feeds, outputs, expected, edge, rng, f"at {sizes}")
