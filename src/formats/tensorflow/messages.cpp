@@ -1,5 +1,6 @@
 #include "formats/tensorflow/messages.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/dtype.h"
@@ -48,6 +49,15 @@ void add_item(AttrValue& value, const Field& field) {
   }
 }
 
+DeclaredType parse_handle(std::string_view encoded) {
+  DeclaredType type;
+  for_each_field(encoded, [&](const Field& field) {
+    if (field.number() == 1) type.dtype = dtype_of(field.integer());
+    if (field.number() == 2) type.shape = parse_shape(field.bytes());
+  });
+  return type;
+}
+
 FunctionDef::Argument parse_argument(std::string_view encoded) {
   FunctionDef::Argument argument;
   for_each_field(encoded, [&](const Field& field) {
@@ -57,6 +67,7 @@ FunctionDef::Argument parse_argument(std::string_view encoded) {
       case 4: argument.type_attr = field.bytes(); break;
       case 5:
       case 6: argument.is_list |= !field.bytes().empty(); break;
+      case 7: argument.handle = parse_handle(field.bytes()); break;
       default: break;
     }
   });

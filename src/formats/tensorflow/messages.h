@@ -63,6 +63,7 @@ struct FunctionDef {
     std::string_view type_attr;
     bool is_list = false;
     AttrMap attrs;
+    DeclaredType handle;  ///< For a resource: what it holds, if the file says.
   };
 
   std::string_view name;
