@@ -1,12 +1,12 @@
 #include "compile/compile.h"
 
+#include "compile/dead_results.h"
 #include "compile/fusion/fuse.h"
 #include "compile/inline.h"
 #include "compile/rewriter.h"
 #include "compile/stages.h"
 #include "compile/support.h"
 #include "compile/weights.h"
-#include "graph/prune.h"
 #include "ops/control/internal.h"
 
 namespace lamina::compile {
@@ -86,7 +86,7 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
   program.symbols = std::make_unique<Symbols>();
   Symbols& symbols = *program.symbols;
   program.is_cautious = settings.cautious;
-  prune(graph);
+  prune_deeply(graph);
   program.signature = declare_inputs(graph, bounds, symbols);
 
   Analyzer analyzer(symbols, {.cautious = settings.cautious, .skip_after_blocked = true});

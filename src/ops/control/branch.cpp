@@ -119,14 +119,14 @@ class If final : public DynamicOperator {
 
  private:
   /// A branch's rules bind only the inputs that take it. Where data decides, all that can be said up front
-  /// is that one of the two must be able to run; the branch checks the rest when it is taken.
+  /// is that a branch that can run must be taken; the branch checks the rest when it is taken.
   static void require_branch_rules(Inference& node, const Locals& locals,
                                    const std::array<SubgraphResult, 2>& branches,
                                    const std::array<Expr, 2>& when, bool sizes_decide) {
     std::array<Expr, 2> can_run{};
     for (size_t side = 0; side < 2; ++side) {
       can_run[side] = branches[side].failure.empty() ? 1 : 0;
-      if (sizes_decide && sym::refuted(can_run[side]))
+      if (sym::refuted(can_run[side]) && !when[side].is_constant())
         node.require(sym::logical_not(when[side]), branches[side].failure);
       for (const auto& [condition, why] : branches[side].rules) {
         if (locals.occur_in(condition)) continue;
