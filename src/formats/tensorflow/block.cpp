@@ -13,7 +13,8 @@ namespace {
 template <class Values>
 Item fresh(Block& block, const Item& model, Values& values) {
   Item item{model.kind, &block, ValueIds(model.parts.size(), kNoValue), model.grows};
-  for (size_t part = 0; part < model.passed(); ++part) values.push_back(item.parts[part] = block.graph.add_value());
+  for (size_t part = 0; part < model.passed(); ++part)
+    values.push_back(item.parts[part] = block.graph.add_value());
   return item;
 }
 
@@ -23,15 +24,19 @@ void pass(const Item& item, Values& values) {
 }
 
 void check_alike(const std::string& label, const Items& a, const Items& b) {
-  if (a.size() != b.size()) fail<ModelError>("{}: it has {} values in one place and {} in another", label, a.size(), b.size());
+  if (a.size() != b.size())
+    fail<ModelError>("{}: it has {} values in one place and {} in another", label, a.size(), b.size());
   if (!std::ranges::equal(a, b, {}, &Item::passed, &Item::passed) ||
-      !std::ranges::equal(a, b, [](const Item& x, const Item& y) { return (x.kind == Item::Kind::list) == (y.kind == Item::Kind::list); }))
+      !std::ranges::equal(a, b, [](const Item& x, const Item& y) {
+        return (x.kind == Item::Kind::list) == (y.kind == Item::Kind::list);
+      }))
     fail<UnsupportedError>("{}: one of its values is a list or a complex number in only one place", label);
 }
 
 }  // namespace
 
-ValueIds Block::add_node(std::string op, const std::string& label, ValueIds inputs, Attributes attributes, size_t output_count) {
+ValueIds Block::add_node(std::string op, const std::string& label, ValueIds inputs, Attributes attributes,
+                         size_t output_count) {
   Node node{std::move(op), label, std::move(inputs), {}, std::move(attributes)};
   for (size_t index = 0; index < output_count; ++index) node.outputs.push_back(graph.add_value());
   return graph.nodes.emplace_back(std::move(node)).outputs;
@@ -79,7 +84,8 @@ void Block::close(Node node, std::span<Block* const> inner) {
   if (!node.outputs.empty()) graph.nodes.push_back(std::move(node));
 }
 
-Items Block::add_branch(const std::string& label, ValueId condition, FunctionRef<Items(Block&, bool)> branch) {
+Items Block::add_branch(const std::string& label, ValueId condition,
+                        FunctionRef<Items(Block&, bool)> branch) {
   Block if_true(this);
   Block if_false(this);
   const std::array blocks{&if_true, &if_false};
@@ -94,14 +100,16 @@ Items Block::add_branch(const std::string& label, ValueId condition, FunctionRef
   for (size_t side = 0; side < blocks.size(); ++side) {
     Block& block = *blocks[side];
     for (const Item& result : results[side]) pass(block.reach(result), block.graph.outputs);
-    if (has_checks) block.graph.outputs.push_back(block.all_checks(label, block.add_scalar(DType::boolean, 1)));
+    if (has_checks)
+      block.graph.outputs.push_back(block.all_checks(label, block.add_scalar(DType::boolean, 1)));
   }
   close(std::move(node), blocks);
   return items;
 }
 
 Items Block::add_loop(const std::string& label, const Items& entry, const std::vector<bool>& invariant,
-                      FunctionRef<ValueId(Block&, const Items&)> condition, FunctionRef<Items(Block&, const Items&)> body) {
+                      FunctionRef<ValueId(Block&, const Items&)> condition,
+                      FunctionRef<Items(Block&, const Items&)> body) {
   Node node{"Loop", label, {kNoValue, condition(*this, entry)}};
   Block trip(this);
   trip.graph.inputs = {trip.graph.add_value(), trip.graph.add_value()};
@@ -127,13 +135,16 @@ Items Block::add_loop(const std::string& label, const Items& entry, const std::v
   if (!trip.checks.empty()) {
     node.inputs.push_back(add_scalar(DType::boolean, 1));
     node.outputs.push_back(checks.emplace_back(graph.add_value()));
-    trip.graph.outputs.push_back(trip.all_checks(label, trip.graph.inputs.emplace_back(trip.graph.add_value())));
+    trip.graph.outputs.push_back(
+        trip.all_checks(label, trip.graph.inputs.emplace_back(trip.graph.add_value())));
   }
 
   // A blank list that each trip writes once is the loop's own stack of those items, put in their places.
   std::vector<std::pair<size_t, ValueIds>> stacks;
   for (size_t index = 0; index < entry.size(); ++index) {
-    if (invariant[index] || !entry[index].is_blank || next[index].variable != static_cast<int>(index) || next[index].write.empty()) continue;
+    if (invariant[index] || !entry[index].is_blank || next[index].variable != static_cast<int>(index) ||
+        next[index].write.empty())
+      continue;
     ValueIds& stacked = stacks.emplace_back(index, ValueIds{last[index].parts[Item::kSize]}).second;
     for (const ValueId written : next[index].write) {
       trip.graph.outputs.push_back(written);

@@ -52,7 +52,8 @@ class Block {
   ValueIds checks;
 
   bool is_nested() const { return outer_ != nullptr; }
-  ValueIds add_node(std::string op, const std::string& label, ValueIds inputs, Attributes attributes, size_t output_count);
+  ValueIds add_node(std::string op, const std::string& label, ValueIds inputs, Attributes attributes,
+                    size_t output_count);
   ValueId add(std::string op, const std::string& label, ValueIds inputs, Attributes attributes = {}) {
     return add_node(std::move(op), label, std::move(inputs), std::move(attributes), 1)[0];
   }
@@ -68,7 +69,8 @@ class Block {
   /// Adds a Loop over `entry`, and returns its last values. `condition` is asked about the entry values, and
   /// at the end of each trip. `body` gets, and must give back, those that are `invariant` as they are.
   Items add_loop(const std::string& label, const Items& entry, const std::vector<bool>& invariant,
-                 FunctionRef<ValueId(Block&, const Items&)> condition, FunctionRef<Items(Block&, const Items&)> body);
+                 FunctionRef<ValueId(Block&, const Items&)> condition,
+                 FunctionRef<Items(Block&, const Items&)> body);
 
  private:
   ValueId capture(ValueId outer_value);

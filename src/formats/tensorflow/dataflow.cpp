@@ -34,16 +34,19 @@ Items Scope::import_loop(const Group& group, const Site& site) {
   for (const int merge : group.merges) {
     const Vertex& enter = wiring_[wiring_[merge].inputs[0].vertex];
     const Vertex& next = wiring_[wiring_[merge].inputs[1].vertex];
-    if (next.region != group.region) fail<UnsupportedError>("{}: a trip of its loop may give no next value", site.label);
+    if (next.region != group.region)
+      fail<UnsupportedError>("{}: a trip of its loop may give no next value", site.label);
     const Vertex& source = wiring_[wiring_.origin(next.inputs[0]).vertex];
-    invariant.push_back(source.role == Role::loop_switch && source.group == &group && source.member == std::ssize(entry));
+    invariant.push_back(source.role == Role::loop_switch && source.group == &group &&
+                        source.member == std::ssize(entry));
     entry.push_back(item(enter.inputs[0]));
   }
   const auto condition = [&](Block& block, const Items& variables) {
     Scope trip(*this, group.region, block, false);
     trip.variables_ = &variables;
     const Item goes_on = trip.item(group.condition);
-    if (goes_on.kind != Item::Kind::tensor) fail<ModelError>("{}: the condition of its loop is no bool", site.label);
+    if (goes_on.kind != Item::Kind::tensor)
+      fail<ModelError>("{}: the condition of its loop is no bool", site.label);
     return goes_on.parts[0];
   };
   const auto body = [&](Block& block, const Items& variables) {

@@ -34,7 +34,8 @@ bool passes_through(Import& import, const FunctionDef& body, int index, int dept
 
 const FunctionDef& Import::function(std::string_view name) const {
   const auto found = source.functions.find(name);
-  if (found == source.functions.end()) fail<ModelError>("the function '{}' is not in the graph's library", name);
+  if (found == source.functions.end())
+    fail<ModelError>("the function '{}' is not in the graph's library", name);
   return found->second;
 }
 
@@ -50,51 +51,62 @@ const Wiring& Import::wiring(const FunctionDef& function) {
   for (const FunctionDef::Argument& input : function.inputs) arguments.push_back(input.name);
   for (const FunctionDef::Argument& output : function.outputs) {
     const auto found = function.results.find(output.name);
-    if (found == function.results.end()) fail<ModelError>("the function '{}' does not set '{}'", function.name, output.name);
+    if (found == function.results.end())
+      fail<ModelError>("the function '{}' does not set '{}'", function.name, output.name);
     results.push_back(found->second);
   }
   known = std::make_unique<const Wiring>(source, &function, arguments, results);
   return *known;
 }
 
-Items Scope::call(const FunctionName& function, const Site& site, std::string_view part, Items arguments, Block& block, bool names) {
+Items Scope::call(const FunctionName& function, const Site& site, std::string_view part, Items arguments,
+                  Block& block, bool names) {
   const Nesting nesting(import_, site.label);
   const FunctionDef& definition = import_.function(function.name);
   if (arguments.size() != definition.inputs.size()) {
-    fail<ModelError>("{}: the function '{}' takes {} arguments, not {}", site.label, function.name, definition.inputs.size(), arguments.size());
+    fail<ModelError>("{}: the function '{}' takes {} arguments, not {}", site.label, function.name,
+                     definition.inputs.size(), arguments.size());
   }
-  Instance instance{import_.wiring(definition), std::move(arguments), instance_.resolved(function.attrs), text("{}/{}", site.name, part)};
+  Instance instance{import_.wiring(definition), std::move(arguments), instance_.resolved(function.attrs),
+                    text("{}/{}", site.name, part)};
   instance.attrs.insert(instance.attrs.end(), definition.defaults.begin(), definition.defaults.end());
   return Scope(import_, instance, block, names).results();
 }
 
 std::optional<Items> Scope::import_caller(const Site& site) {
   std::string_view op = site.node.op;
-  if (import_.source.functions.contains(op)) return call({op, site.node.attrs}, site, "", site.inputs, block_, names_);
-  if (op == "PartitionedCall" || op == "StatefulPartitionedCall") return call(function_attr(site, "f"), site, "", site.inputs, block_, names_);
+  if (import_.source.functions.contains(op))
+    return call({op, site.node.attrs}, site, "", site.inputs, block_, names_);
+  if (op == "PartitionedCall" || op == "StatefulPartitionedCall")
+    return call(function_attr(site, "f"), site, "", site.inputs, block_, names_);
   if (op.starts_with("Stateless")) op.remove_prefix(std::string_view("Stateless").size());
   if (op == "While") return import_while(site);
   if (op == "If") {
-    return block_.add_branch(site.label, site.add("tf.ToBool", {site.value(0)}), [&](Block& block, bool side) {
-      return call(function_attr(site, side ? "then_branch" : "else_branch"), site, side ? "then/" : "else/",
-                  {site.inputs.begin() + 1, site.inputs.end()}, block, names_);
-    });
+    return block_.add_branch(
+        site.label, site.add("tf.ToBool", {site.value(0)}), [&](Block& block, bool side) {
+          return call(function_attr(site, side ? "then_branch" : "else_branch"), site,
+                      side ? "then/" : "else/", {site.inputs.begin() + 1, site.inputs.end()}, block, names_);
+        });
   }
   if (op != "Case") return std::nullopt;
   const size_t count = site.attr("branches").functions.size();
   if (count == 0) fail<ModelError>("{}: it has no branches", site.label);
   // An index out of range takes the last branch.
   const ValueId is_negative = site.add("Less", {site.value(0), block_.add_scalar(DType::int32, 0)});
-  const ValueId index = site.add("Where", {is_negative, block_.add_scalar(DType::int32, static_cast<double>(count)), site.value(0)});
+  const ValueId index = site.add(
+      "Where", {is_negative, block_.add_scalar(DType::int32, static_cast<double>(count)), site.value(0)});
   return import_case(site, block_, block_.tensor(index), 0, count);
 }
 
 Items Scope::import_case(const Site& site, Block& block, const Item& index, size_t begin, size_t end) {
   if (end - begin == 1) {
-    return call(site.attr("branches").functions[begin], site, text("branch{}/", begin), {site.inputs.begin() + 1, site.inputs.end()}, block, names_);
+    return call(site.attr("branches").functions[begin], site, text("branch{}/", begin),
+                {site.inputs.begin() + 1, site.inputs.end()}, block, names_);
   }
   const size_t middle = (begin + end) / 2;
-  const ValueId is_early = block.add("Less", site.label, {block.reach(index).parts[0], block.add_scalar(DType::int32, static_cast<double>(middle))});
+  const ValueId is_early =
+      block.add("Less", site.label,
+                {block.reach(index).parts[0], block.add_scalar(DType::int32, static_cast<double>(middle))});
   return block.add_branch(site.label, is_early, [&](Block& inner, bool side) {
     return import_case(site, inner, index, side ? begin : middle, side ? middle : end);
   });
@@ -104,10 +116,12 @@ Items Scope::import_while(const Site& site) {
   const FunctionName test = function_attr(site, "cond");
   const FunctionName step = function_attr(site, "body");
   std::vector<bool> invariant;
-  for (int index = 0; index < std::ssize(site.inputs); ++index) invariant.push_back(passes_through(import_, import_.function(step.name), index));
+  for (int index = 0; index < std::ssize(site.inputs); ++index)
+    invariant.push_back(passes_through(import_, import_.function(step.name), index));
   const auto condition = [&](Block& block, const Items& variables) {
     const Items results = call(test, site, "cond/", variables, block, false);
-    if (results.size() != 1 || results[0].kind != Item::Kind::tensor) fail<ModelError>("{}: its condition must give one tensor", site.label);
+    if (results.size() != 1 || results[0].kind != Item::Kind::tensor)
+      fail<ModelError>("{}: its condition must give one tensor", site.label);
     return block.add("tf.ToBool", site.label, results[0].parts);
   };
   const auto body = [&](Block& block, const Items& variables) {

@@ -11,14 +11,16 @@ namespace {
 /// The type of a node's output, as far as its attributes say.
 DeclaredType type_of(const NodeDef& node, int port) {
   DeclaredType type;
-  for (const std::string_view name : {"dtype", "out_type", "DstT", "output_type", "output_types", "Tout", "T", "Tparams"}) {
+  for (const std::string_view name :
+       {"dtype", "out_type", "DstT", "output_type", "output_types", "Tout", "T", "Tparams"}) {
     const AttrValue value = find_attr(node.attrs, name);
     const size_t index = value.is_list ? static_cast<size_t>(port) : 0;
     if (index >= value.types.size()) continue;
     type.dtype = dtype_of(value.types[index]);
     break;
   }
-  if (const AttrValue shape = find_attr(node.attrs, "shape"); node.op.starts_with("Placeholder") && !shape.shapes.empty())
+  if (const AttrValue shape = find_attr(node.attrs, "shape");
+      node.op.starts_with("Placeholder") && !shape.shapes.empty())
     type.shape = parse_shape(shape.shapes[0]);
   return type;
 }
@@ -29,7 +31,8 @@ DeclaredType type_of(const FunctionDef& function, size_t index) {
   const std::vector<int64_t> chosen = find_attr(function.defaults, argument.type_attr).types;
   const bool is_open = argument.type == kResource || (!argument.type_attr.empty() && chosen.empty());
   DeclaredType type = argument.handle;
-  if (type.dtype == DType::undefined) type.dtype = is_open ? DType::float32 : dtype_of(chosen.empty() ? argument.type : chosen[0]);
+  if (type.dtype == DType::undefined)
+    type.dtype = is_open ? DType::float32 : dtype_of(chosen.empty() ? argument.type : chosen[0]);
   if (argument.type == kResource) return type;
   const std::vector<std::string_view> own = find_attr(argument.attrs, "_output_shapes").shapes;
   const std::vector<std::string_view> all = find_attr(function.attrs, "_input_shapes").shapes;
@@ -52,8 +55,11 @@ Graph finish(Import& import, const Instance& instance, std::span<const std::stri
     ValueIds inputs = results[index].parts;
     const bool is_tensor = inputs.size() == 1;
     inputs.insert(inputs.end(), model.checks.begin(), model.checks.end());
-    const char* op = !is_tensor ? "Output that is complex, or a list" : model.checks.empty() ? "Identity" : "tf.After";
-    const ValueId output = model.graph.outputs.emplace_back(model.add(op, label, is_tensor ? inputs : ValueIds()));
+    const char* op = !is_tensor             ? "Output that is complex, or a list"
+                     : model.checks.empty() ? "Identity"
+                                            : "tf.After";
+    const ValueId output =
+        model.graph.outputs.emplace_back(model.add(op, label, is_tensor ? inputs : ValueIds()));
     model.graph.values[output].name = names[index];
   }
   for (const auto& [vertex, input] : import.placeholders) model.graph.inputs.push_back(input);
@@ -98,7 +104,8 @@ Graph import_function(const GraphDef& source, const Bytes& file, std::string_vie
   const FunctionDef& function = import.function(name);
   Instance instance{import.wiring(function), {}, function.defaults};
   for (size_t index = 0; index < function.inputs.size(); ++index)
-    instance.arguments.push_back(add_input(model, std::string(function.inputs[index].name), type_of(function, index)));
+    instance.arguments.push_back(
+        add_input(model, std::string(function.inputs[index].name), type_of(function, index)));
   std::vector<std::string> names;
   for (const FunctionDef::Argument& output : function.outputs) names.emplace_back(output.name);
   return finish(import, instance, names);

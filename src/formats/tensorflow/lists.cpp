@@ -39,15 +39,19 @@ Item make_list(const Site& site, ValueId items, ValueId size, ValueId shape, Val
 }
 
 Item blank(const Site& site, ValueId size, ValueId shape) {
-  const DType dtype = dtype_of(site.type_attr(site.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype"));
-  const ValueId items = dtype == DType::undefined ? site.add_unsupported("of items that are no plain tensors")[0].parts[0]
-                                                  : site.add("SequenceEmpty", {}, {{"dtype", static_cast<int64_t>(dtype)}});
+  const DType dtype =
+      dtype_of(site.type_attr(site.node.op.starts_with("TensorArray") ? "dtype" : "element_dtype"));
+  const ValueId items = dtype == DType::undefined
+                            ? site.add_unsupported("of items that are no plain tensors")[0].parts[0]
+                            : site.add("SequenceEmpty", {}, {{"dtype", static_cast<int64_t>(dtype)}});
   Item list = make_list(site, items, size, shape);
   list.is_blank = true;
   return list;
 }
 
-Item empty(const Site& site, ValueId shape) { return blank(site, site.block.add_scalar(DType::int64, 0), shape); }
+Item empty(const Site& site, ValueId shape) {
+  return blank(site, site.block.add_scalar(DType::int64, 0), shape);
+}
 
 /// A list that comes from an operator that Lamina lacks still gets its parts, so that the rest is looked at.
 Item list_at(const Site& site, size_t input) {
@@ -63,10 +67,12 @@ Item written(const Site& site, const Item& list, ValueId indices, ValueId value,
     const ValueId last = is_one ? indices : site.add("ReduceMax", {indices}, {{"keepdims", int64_t{0}}});
     size = site.add("Max", {size, plus(site, as_size(site, last), 1)});
   }
-  const ValueId items = site.add("tf.ListWrite", {list.parts[Item::kItems], size, indices, value}, {{"is_one", int64_t{is_one}}});
+  const ValueId items = site.add("tf.ListWrite", {list.parts[Item::kItems], size, indices, value},
+                                 {{"is_one", int64_t{is_one}}});
   Item result = make_list(site, items, size, list.parts[Item::kItemShape]);
   result.grows = list.grows;
-  if (!is_one && list.is_blank) result.parts[Item::kStacked] = site.add("tf.ListOfRows", {size, indices, value});
+  if (!is_one && list.is_blank)
+    result.parts[Item::kStacked] = site.add("tf.ListOfRows", {size, indices, value});
   if (is_one && list.write.empty()) {
     result.variable = list.variable;
     result.write = {indices, value};
@@ -75,7 +81,8 @@ Item written(const Site& site, const Item& list, ValueId indices, ValueId value,
 }
 
 Item resized(const Site& site, const Item& list, ValueId size) {
-  return make_list(site, site.add("tf.ListCut", {list.parts[Item::kItems], size}), size, list.parts[Item::kItemShape]);
+  return make_list(site, site.add("tf.ListCut", {list.parts[Item::kItems], size}), size,
+                   list.parts[Item::kItemShape]);
 }
 
 Item split(const Site& site, ValueId tensor, ValueId lengths) {
@@ -87,13 +94,17 @@ ValueIds reading(const Item& list, ValueId shape) {
 }
 
 ValueId stacked(const Site& site, const Item& list, ValueId shape) {
-  return list.parts[Item::kStacked] != kNoValue ? list.parts[Item::kStacked] : site.add("tf.ListStack", reading(list, shape));
+  return list.parts[Item::kStacked] != kNoValue ? list.parts[Item::kStacked]
+                                                : site.add("tf.ListStack", reading(list, shape));
 }
 
-ValueId gathered(const Site& site, ValueId rows, ValueId indices) { return site.add("tf.Gather", {rows, indices}); }
+ValueId gathered(const Site& site, ValueId rows, ValueId indices) {
+  return site.add("tf.Gather", {rows, indices});
+}
 
 ValueId item_at(const Site& site, const Item& list, ValueId index, ValueId shape) {
-  if (list.parts[Item::kStacked] != kNoValue && !list.may_be_ragged) return gathered(site, list.parts[Item::kStacked], index);
+  if (list.parts[Item::kStacked] != kNoValue && !list.may_be_ragged)
+    return gathered(site, list.parts[Item::kStacked], index);
   ValueIds inputs = reading(list, shape);
   inputs.push_back(index);
   return site.add("tf.ListRead", std::move(inputs));
@@ -103,7 +114,9 @@ Items concatenated(const Site& site, const Item& list, ValueId shape) {
   return site.tensors(site.block.add_node("tf.ListConcat", site.label, reading(list, shape), {}, 2));
 }
 
-Items length(const Site& site, const Item& list) { return site.tensors({site.cast(list.parts[Item::kSize], DType::int32)}); }
+Items length(const Site& site, const Item& list) {
+  return site.tensors({site.cast(list.parts[Item::kSize], DType::int32)});
+}
 
 std::optional<Items> import_array(const Site& site, std::string_view what) {
   if (what == "V3") {
@@ -116,7 +129,9 @@ std::optional<Items> import_array(const Site& site, std::string_view what) {
   if (what == "SizeV3") return length(site, list_at(site, 1));
   if (what == "ConcatV3") return concatenated(site, list_at(site, 1), kNoValue);
   if (what == "ReadV3") return site.tensors({item_at(site, list_at(site, 2), site.value(1), kNoValue)});
-  if (what == "GatherV3") return site.tensors({gathered(site, stacked(site, list_at(site, 2), item_shape(site, kNone)), site.value(1))});
+  if (what == "GatherV3")
+    return site.tensors(
+        {gathered(site, stacked(site, list_at(site, 2), item_shape(site, kNone)), site.value(1))});
   if (what != "WriteV3" && what != "ScatterV3") return std::nullopt;
   const Item list = list_at(site, 3);
   return Items{written(site, list, site.value(1), site.value(2), what == "WriteV3", list.grows)};
@@ -128,18 +143,22 @@ std::optional<Item> make_or_change(const Site& site, std::string_view what) {
   if (what == "Resize") return resized(site, list_at(site, 0), as_size(site, site.value(1)));
   if (what == "FromTensor") {
     const ValueId rows = site.value(0);
-    return make_list(site, site.add("SplitToSequence", {rows}, {{"keepdims", int64_t{0}}}), first_dim(site, rows), site.value(1), rows);
+    return make_list(site, site.add("SplitToSequence", {rows}, {{"keepdims", int64_t{0}}}),
+                     first_dim(site, rows), site.value(1), rows);
   }
   if (what == "SetItem")
-    return written(site, list_at(site, 0), site.value(1), site.value(2), true, site.flag("resize_if_index_out_of_bounds"));
+    return written(site, list_at(site, 0), site.value(1), site.value(2), true,
+                   site.flag("resize_if_index_out_of_bounds"));
   if (what == "PushBack") {
     const Item list = list_at(site, 0);
     return written(site, list, list.parts[Item::kSize], site.value(1), true, true);
   }
-  if (what == "ScatterIntoExistingList") return written(site, list_at(site, 0), site.value(2), site.value(1), false, true);
+  if (what == "ScatterIntoExistingList")
+    return written(site, list_at(site, 0), site.value(2), site.value(1), false, true);
   if (what != "Scatter" && what != "ScatterV2") return std::nullopt;
   Item list = empty(site, site.value(2));
-  if (what == "ScatterV2") list.parts[Item::kSize] = site.add("Max", {list.parts[Item::kSize], as_size(site, site.value(3))});
+  if (what == "ScatterV2")
+    list.parts[Item::kSize] = site.add("Max", {list.parts[Item::kSize], as_size(site, site.value(3))});
   return written(site, list, site.value(1), site.value(0), false, true);
 }
 
@@ -148,8 +167,10 @@ std::optional<Items> import_list(const Site& site, std::string_view what) {
   if (what == "Length") return length(site, list_at(site, 0));
   if (what == "GetItem") return site.tensors({item_at(site, list_at(site, 0), site.value(1), site.value(2))});
   if (what == "Stack") return site.tensors({stacked(site, list_at(site, 0), site.value(1))});
-  if (what == "Gather") return site.tensors({gathered(site, stacked(site, list_at(site, 0), site.value(2)), site.value(1))});
-  if (what == "Concat" || what == "ConcatV2") return concatenated(site, list_at(site, 0), item_shape(site, what == "Concat" ? kNone : 1));
+  if (what == "Gather")
+    return site.tensors({gathered(site, stacked(site, list_at(site, 0), site.value(2)), site.value(1))});
+  if (what == "Concat" || what == "ConcatV2")
+    return concatenated(site, list_at(site, 0), item_shape(site, what == "Concat" ? kNone : 1));
   if (what != "PopBack") return std::nullopt;
   const Item list = list_at(site, 0);
   const ValueId last = plus(site, list.parts[Item::kSize], -1);

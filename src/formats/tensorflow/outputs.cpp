@@ -108,7 +108,8 @@ int output_count(const GraphDef& source, const NodeDef& node) {
   if (!attribute) return 1;
   const AttrValue value = find_attr(node.attrs, *attribute);
   const int64_t count = value.ints.empty() ? std::ssize(value.types) : value.ints[0];
-  if (count < 0 || count > kMostOutputs) fail<ModelError>("{} '{}' cannot have {} outputs", node.op, node.name, count);
+  if (count < 0 || count > kMostOutputs)
+    fail<ModelError>("{} '{}' cannot have {} outputs", node.op, node.name, count);
   return static_cast<int>(count);
 }
 

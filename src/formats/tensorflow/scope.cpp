@@ -12,8 +12,20 @@ constexpr int kDeepest = 64;
 constexpr int64_t kMostNodes = 1'000'000;
 
 /// Each output is the input at its place.
-constexpr std::string_view kForwarders[] = {"DebugGradientIdentity", "DeepCopy", "GuaranteeConst", "Identity", "IdentityN", "LoopCond", "Merge",
-    "PlaceholderWithDefault", "PreventGradient", "Print", "RefIdentity", "RefMerge", "Snapshot", "StopGradient"};
+constexpr std::string_view kForwarders[] = {"DebugGradientIdentity",
+                                            "DeepCopy",
+                                            "GuaranteeConst",
+                                            "Identity",
+                                            "IdentityN",
+                                            "LoopCond",
+                                            "Merge",
+                                            "PlaceholderWithDefault",
+                                            "PreventGradient",
+                                            "Print",
+                                            "RefIdentity",
+                                            "RefMerge",
+                                            "Snapshot",
+                                            "StopGradient"};
 
 /// The type of one of the node's attributes, if Lamina has no such tensors.
 std::optional<int64_t> foreign_type(const NodeDef& node) {
@@ -40,8 +52,9 @@ AttrMap Instance::resolved(AttrMap given) const {
 
 Scope::Nesting::Nesting(Import& import, const std::string& label) : import_(import) {
   if (import.depth >= kDeepest) {
-    fail<UnsupportedError>("{}: calls, loops and branches nest more than {} deep; a function may not call itself",
-                           label.substr(0, 200), kDeepest);
+    fail<UnsupportedError>(
+        "{}: calls, loops and branches nest more than {} deep; a function may not call itself",
+        label.substr(0, 200), kDeepest);
   }
   ++import.depth;
 }
@@ -50,7 +63,8 @@ Items Scope::results() {
   Items items;
   for (const Edge edge : wiring_.results()) {
     if (wiring_.region_of(edge) != region_) {
-      fail<InputError>("'{}' lies inside a loop or a branch, so it cannot be an output", wiring_[edge.vertex].node->name);
+      fail<InputError>("'{}' lies inside a loop or a branch, so it cannot be an output",
+                       wiring_[edge.vertex].node->name);
     }
     items.push_back(item(edge));
   }
@@ -63,8 +77,10 @@ Item Scope::item(Edge edge) {
   if (!vertex.region->is_within(region_)) return block_.reach(outer_->item(edge));
   import_with_inputs(edge.vertex);
   const std::optional<Items>& outputs = met_.at(edge.vertex);
-  if (!outputs) fail<UnsupportedError>("the loops and branches around '{}' depend on each other", vertex.node->name);
-  if (edge.port >= std::ssize(*outputs)) fail<ModelError>("{} '{}' has no output {}", vertex.node->op, vertex.node->name, edge.port);
+  if (!outputs)
+    fail<UnsupportedError>("the loops and branches around '{}' depend on each other", vertex.node->name);
+  if (edge.port >= std::ssize(*outputs))
+    fail<ModelError>("{} '{}' has no output {}", vertex.node->op, vertex.node->name, edge.port);
   return (*outputs)[edge.port];
 }
 
@@ -102,7 +118,8 @@ void Scope::import_vertex(int index) {
     met_[index] = Items{block_.reach(instance_.arguments[index - wiring_.first_argument()])};
     return;
   }
-  if (++import_.nodes > kMostNodes) fail<UnsupportedError>("with its functions inlined, the graph has more than {} nodes", kMostNodes);
+  if (++import_.nodes > kMostNodes)
+    fail<UnsupportedError>("with its functions inlined, the graph has more than {} nodes", kMostNodes);
   Site site{block_, import_.file, *vertex.node, instance_.prefix + std::string(vertex.node->name)};
   site.node.attrs = instance_.resolved(std::move(site.node.attrs));
   site.label = text("{} '{}'", site.node.op, site.name);
@@ -136,7 +153,8 @@ Items Scope::translate(int index, const Site& site) {
   if (std::optional<Items> items = import_list_operator(site)) return *std::move(items);
   if (std::optional<Items> items = import_complex_operator(site)) return *std::move(items);
   if (site.output_count == 0) return {};
-  if (const std::optional<int64_t> type = foreign_type(site.node)) return site.add_unsupported(text("on {}", type_name(*type)));
+  if (const std::optional<int64_t> type = foreign_type(site.node))
+    return site.add_unsupported(text("on {}", type_name(*type)));
 
   if (site.node.op == "Const") {
     const std::vector<std::string_view> value = site.attr("value").tensors;

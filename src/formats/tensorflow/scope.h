@@ -40,14 +40,25 @@ class Scope {
  public:
   /// A loop's condition is imported more than once, and only the scope that holds for all trips `names` it.
   Scope(Import& import, const Instance& instance, Block& block, bool names)
-      : import_(import), instance_(instance), wiring_(instance.wiring), region_(wiring_.whole()), block_(block), names_(names) {}
+      : import_(import),
+        instance_(instance),
+        wiring_(instance.wiring),
+        region_(wiring_.whole()),
+        block_(block),
+        names_(names) {}
 
   /// Imports the instance's results and effects.
   Items results();
 
  private:
   Scope(Scope& outer, const Region* region, Block& block, bool names)
-      : import_(outer.import_), instance_(outer.instance_), wiring_(outer.wiring_), outer_(&outer), region_(region), block_(block), names_(names) {}
+      : import_(outer.import_),
+        instance_(outer.instance_),
+        wiring_(outer.wiring_),
+        outer_(&outer),
+        region_(region),
+        block_(block),
+        names_(names) {}
 
   /// Counts one level of calls, loops and branches.
   class Nesting {
@@ -79,7 +90,8 @@ class Scope {
 
   // functions.cpp: calls, and TensorFlow 2's control flow.
   std::optional<Items> import_caller(const Site& site);
-  Items call(const FunctionName& function, const Site& site, std::string_view part, Items arguments, Block& block, bool names);
+  Items call(const FunctionName& function, const Site& site, std::string_view part, Items arguments,
+             Block& block, bool names);
   Items import_case(const Site& site, Block& block, const Item& index, size_t begin, size_t end);
   Items import_while(const Site& site);
 

@@ -45,16 +45,19 @@ const Item& Site::input(size_t index) const {
 ValueId Site::value(size_t index) const {
   const Item& item = input(index);
   if (item.kind == Item::Kind::tensor || item.kind == Item::Kind::variable) return item.parts[0];
-  return add(text("tf.{} on {}", node.op, item.kind == Item::Kind::complex ? "complex numbers" : "a list"), {});
+  return add(text("tf.{} on {}", node.op, item.kind == Item::Kind::complex ? "complex numbers" : "a list"),
+             {});
 }
 
 ValueIds Site::add_as_is(ValueIds operands) const {
   Attributes attributes;
   for (const auto& [attribute, encoded] : node.attrs) {
     if (attribute.starts_with('_')) continue;
-    if (std::optional<Attribute> value = converted(parse_attr(encoded), file)) attributes.set(attribute, *std::move(value));
+    if (std::optional<Attribute> value = converted(parse_attr(encoded), file))
+      attributes.set(attribute, *std::move(value));
   }
-  return block.add_node(text("tf.{}", node.op), label, std::move(operands), std::move(attributes), std::max<size_t>(output_count, 1));
+  return block.add_node(text("tf.{}", node.op), label, std::move(operands), std::move(attributes),
+                        std::max<size_t>(output_count, 1));
 }
 
 Items Site::add_unsupported(std::string_view why) const {
@@ -62,7 +65,8 @@ Items Site::add_unsupported(std::string_view why) const {
   for (const Item& item : inputs) {
     if (!item.parts.empty()) operands.push_back(item.parts[0]);
   }
-  return tensors(block.add_node(text("tf.{} {}", node.op, why), label, std::move(operands), {}, std::max<size_t>(output_count, 1)));
+  return tensors(block.add_node(text("tf.{} {}", node.op, why), label, std::move(operands), {},
+                                std::max<size_t>(output_count, 1)));
 }
 
 Items Site::tensors(const ValueIds& values) const {

@@ -9,7 +9,7 @@ namespace lamina::formats::tensorflow {
 struct Site {
   Block& block;
   const Bytes& file;
-  NodeDef node;  ///< With a function's attributes filled in.
+  NodeDef node;      ///< With a function's attributes filled in.
   std::string name;  ///< With the calls around it.
   std::string label;
   Items inputs;
@@ -28,7 +28,9 @@ struct Site {
   ValueId add(std::string op, ValueIds operands, Attributes attributes = {}) const {
     return block.add(std::move(op), label, std::move(operands), std::move(attributes));
   }
-  ValueId cast(ValueId operand, DType to) const { return add("Cast", {operand}, {{"to", static_cast<int64_t>(to)}}); }
+  ValueId cast(ValueId operand, DType to) const {
+    return add("Cast", {operand}, {{"to", static_cast<int64_t>(to)}});
+  }
 
   /// Adds the node as "tf.NAME", on these operands.
   ValueIds add_as_is(ValueIds operands) const;

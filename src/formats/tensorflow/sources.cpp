@@ -14,10 +14,21 @@ constexpr int64_t kLastWithoutScalars = 21;
 constexpr size_t kLongestMessage = 300;
 
 bool updates_variable(std::string_view op) {
-  constexpr std::string_view kPrefixes[] = {"Assign", "Apply", "ResourceApply", "ResourceScatter", "ResourceSparseApply", "SparseApply",
-      "ResourceStridedSliceAssign", "StridedSliceAssign", "CountUpTo", "ResourceCountUpTo", "RngReadAndSkip", "DestroyResource"};
+  constexpr std::string_view kPrefixes[] = {"Assign",
+                                            "Apply",
+                                            "ResourceApply",
+                                            "ResourceScatter",
+                                            "ResourceSparseApply",
+                                            "SparseApply",
+                                            "ResourceStridedSliceAssign",
+                                            "StridedSliceAssign",
+                                            "CountUpTo",
+                                            "ResourceCountUpTo",
+                                            "RngReadAndSkip",
+                                            "DestroyResource"};
   const bool scatters = op.starts_with("Scatter") && op != "ScatterNd" && op != "ScatterNdNonAliasingAdd";
-  return scatters || std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return op.starts_with(prefix); });
+  return scatters ||
+         std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return op.starts_with(prefix); });
 }
 
 DeclaredShape shape_attr(const Site& site) {
@@ -41,26 +52,32 @@ std::optional<Items> Scope::import_source(int index, const Site& site) {
   if (op == "ReadVariableOp") return site.tensors({site.value(0)});
   if (op == "ResourceGather") {
     const std::vector<int64_t> batch_dims = site.attr("batch_dims").ints;
-    const ValueId axis = block_.add_scalar(DType::int32, batch_dims.empty() ? 0 : static_cast<double>(batch_dims[0]));
+    const ValueId axis =
+        block_.add_scalar(DType::int32, batch_dims.empty() ? 0 : static_cast<double>(batch_dims[0]));
     return as_other(site, "GatherV2", {site.value(0), site.value(1), axis});
   }
   if (op == "ResourceGatherNd") return as_other(site, "GatherNd", {site.value(0), site.value(1)});
   if (op == "VariableShape") return as_other(site, "Shape", {site.value(0)});
   // A model runs only if each variable that it reads has its value.
-  if (op == "VarIsInitializedOp" || op == "IsVariableInitialized") return site.tensors({block_.add_scalar(DType::boolean, 1)});
+  if (op == "VarIsInitializedOp" || op == "IsVariableInitialized")
+    return site.tensors({block_.add_scalar(DType::boolean, 1)});
   if (updates_variable(op)) {
-    fail<UnsupportedError>("{} updates a variable, but Lamina keeps no state between calls. Export the model for inference "
-        "(training=False), pass its state in and out as tensors, or choose other outputs", site.label);
+    fail<UnsupportedError>(
+        "{} updates a variable, but Lamina keeps no state between calls. Export the model for inference "
+        "(training=False), pass its state in and out as tensors, or choose other outputs",
+        site.label);
   }
   if (op != "PlaceholderWithDefault" || block_.is_nested() || !instance_.prefix.empty()) return std::nullopt;
   const Tensor fallback = block_.graph.values[site.value(0)].constant;
   if (!fallback) return std::nullopt;
-  return site.tensors({block_.graph.add_value({site.name, fallback, {fallback.dtype(), shape_attr(site), false, true}})});
+  return site.tensors(
+      {block_.graph.add_value({site.name, fallback, {fallback.dtype(), shape_attr(site), false, true}})});
 }
 
 Items Scope::import_placeholder(int index, const Site& site) {
   const DType dtype = dtype_of(site.type_attr("dtype"));
-  if (dtype == DType::undefined) return site.add_unsupported(text("of {}", type_name(site.type_attr("dtype"))));
+  if (dtype == DType::undefined)
+    return site.add_unsupported(text("of {}", type_name(site.type_attr("dtype"))));
   if (!instance_.prefix.empty()) return site.add_unsupported("inside a function");
   const auto [entry, is_new] = import_.placeholders.try_emplace(index);
   if (is_new) {
@@ -73,7 +90,8 @@ Items Scope::import_placeholder(int index, const Site& site) {
 
 Items Scope::import_variable(const Site& site) {
   const DType dtype = dtype_of(site.type_attr("dtype"));
-  if (dtype == DType::undefined) return site.add_unsupported(text("of {}", type_name(site.type_attr("dtype"))));
+  if (dtype == DType::undefined)
+    return site.add_unsupported(text("of {}", type_name(site.type_attr("dtype"))));
   const Tensor value = import_.request.variable ? import_.request.variable(site.node) : Tensor();
   Items items = value ? site.tensors({block_.graph.add_constant(value)}) : as_other(site, "Variable", {});
   if (site.node.op == "VarHandleOp") items[0].kind = Item::Kind::variable;
@@ -93,7 +111,8 @@ Items Scope::import_assertion(const Site& site) {
       }
     }
   }
-  block_.checks.push_back(site.add("tf.Assert", {site.value(0)}, {{"message", message}, {"is_nested", int64_t{block_.is_nested()}}}));
+  block_.checks.push_back(site.add("tf.Assert", {site.value(0)},
+                                   {{"message", message}, {"is_nested", int64_t{block_.is_nested()}}}));
   return {};
 }
 

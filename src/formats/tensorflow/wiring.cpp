@@ -17,13 +17,14 @@ std::string_view plain_op(const NodeDef* node) {
 }
 
 [[noreturn]] void refuse_structure(const NodeDef& node) {
-  fail<UnsupportedError>("{} '{}' joins control flow in a way that neither tf.cond nor tf.while_loop writes", node.op, node.name);
+  fail<UnsupportedError>("{} '{}' joins control flow in a way that neither tf.cond nor tf.while_loop writes",
+                         node.op, node.name);
 }
 
 }  // namespace
 
-Wiring::Wiring(const GraphDef& source, const FunctionDef* function, std::span<const std::string_view> arguments,
-               std::span<const std::string_view> results)
+Wiring::Wiring(const GraphDef& source, const FunctionDef* function,
+               std::span<const std::string_view> arguments, std::span<const std::string_view> results)
     : source_(source),
       function_(function),
       nodes_(function != nullptr ? function->nodes : source.nodes),
@@ -31,7 +32,8 @@ Wiring::Wiring(const GraphDef& source, const FunctionDef* function, std::span<co
       merges_before_(vertices_.size(), -1) {
   for (int index = 0; index < first_argument(); ++index) {
     vertices_[index].node = &nodes_[index];
-    if (!by_name_.emplace(nodes_[index].name, index).second) fail<ModelError>("two nodes are named '{}'", nodes_[index].name);
+    if (!by_name_.emplace(nodes_[index].name, index).second)
+      fail<ModelError>("two nodes are named '{}'", nodes_[index].name);
   }
   for (const std::span<const std::string_view> names : {arguments, results}) {
     for (const std::string_view name : names) {
@@ -56,11 +58,14 @@ const NodeDef* Wiring::find(std::string_view name) const {
 
 Edge Wiring::resolve(std::string_view tensor) {
   auto [name, port] = split_tensor_name(tensor);
-  if (const auto argument = arguments_.find({name, port}); argument != arguments_.end()) return {argument->second};
+  if (const auto argument = arguments_.find({name, port}); argument != arguments_.end())
+    return {argument->second};
   const size_t colon = function_ != nullptr ? name.find(':') : std::string_view::npos;
   const auto found = by_name_.find(name.substr(0, colon));
-  if (found == by_name_.end() || port >= kMostPorts) fail<ModelError>("no node makes the tensor '{}'", tensor);
-  if (colon != std::string_view::npos) port += first_output(source_, nodes_[found->second], name.substr(colon + 1));
+  if (found == by_name_.end() || port >= kMostPorts)
+    fail<ModelError>("no node makes the tensor '{}'", tensor);
+  if (colon != std::string_view::npos)
+    port += first_output(source_, nodes_[found->second], name.substr(colon + 1));
   Vertex& vertex = vertices_[found->second];
   vertex.ports = std::max(vertex.ports, port + 1);
   return {found->second, port};
@@ -92,7 +97,8 @@ void Wiring::visit_from(int root, std::vector<int>& later) {
   std::vector<std::pair<int, size_t>> stack;
   const auto open = [&](int index) {
     if (vertices_[index].region != nullptr) return;
-    if (merges_before_[index] >= 0) fail<ModelError>("the graph has a cycle through '{}'", nodes_[index].name);
+    if (merges_before_[index] >= 0)
+      fail<ModelError>("the graph has a cycle through '{}'", nodes_[index].name);
     merges_before_[index] = 0;
     link(index);
     stack.emplace_back(index, 0);
@@ -121,7 +127,8 @@ Edge Wiring::origin(Edge edge) const {
 }
 
 const Region* Wiring::inner(const Region& wanted) {
-  if (wanted.depth > kDeepestRegion) fail<UnsupportedError>("loops and branches nest more than {} deep", kDeepestRegion);
+  if (wanted.depth > kDeepestRegion)
+    fail<UnsupportedError>("loops and branches nest more than {} deep", kDeepestRegion);
   const Region*& found = region_by_key_[{wanted.outer, wanted.predicate, wanted.side, wanted.frame}];
   if (found == nullptr) found = &regions_.emplace_back(wanted);
   return found;
@@ -144,7 +151,8 @@ void Wiring::place(int index) {
     if (!from->is_within(region)) refuse_structure(*vertex.node);
     region = from;
   };
-  for (const Edge edge : std::span(vertex.inputs).first(vertex.role == Role::loop_merge ? 1 : vertex.inputs.size()))
+  for (const Edge edge :
+       std::span(vertex.inputs).first(vertex.role == Role::loop_merge ? 1 : vertex.inputs.size()))
     follow(edge.vertex, region_of(edge));
   for (const int control : vertex.controls) follow(control, vertices_[control].region);
   if (merges) return place_merge(index);
@@ -204,7 +212,8 @@ void Wiring::place_merge(int index) {
     vertex.region = first->outer;
     // Several tf.conds may share a predicate. Their name scopes tell them apart, and Merges at one depth
     // cannot depend on each other.
-    key = {region_of(vertex.inputs[0]), merges_before_[index], vertex.node->name.substr(0, vertex.node->name.rfind('/') + 1)};
+    key = {region_of(vertex.inputs[0]), merges_before_[index],
+           vertex.node->name.substr(0, vertex.node->name.rfind('/') + 1)};
   }
   Group& group = groups_.try_emplace(key, Group{std::get<0>(key)}).first->second;
   vertex.group = &group;

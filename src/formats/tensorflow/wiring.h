@@ -17,7 +17,16 @@ struct Edge {
 };
 
 /// The part that a node plays in TensorFlow 1's control flow.
-enum class Role : std::uint8_t { plain, enter, loop_merge, loop_switch, next_iteration, exit, branch_switch, branch_merge };
+enum class Role : std::uint8_t {
+  plain,
+  enter,
+  loop_merge,
+  loop_switch,
+  next_iteration,
+  exit,
+  branch_switch,
+  branch_merge
+};
 
 /// The nodes that run together: all, those on one side of a predicate, or those of a loop's frame.
 struct Region {

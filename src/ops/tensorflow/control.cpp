@@ -7,8 +7,8 @@
 namespace lamina::ops::tensorflow {
 namespace {
 
-/// Makes a condition a rule. In a subgraph its result is left unknown, so that `After` needs the node that has
-/// the subgraph to run.
+/// Makes a condition a rule. In a subgraph its result is left unknown, so that `After` needs the node that
+/// has the subgraph to run.
 class Assert final : public Operator {
  public:
   void infer(Inference& node) override {
@@ -19,7 +19,8 @@ class Assert final : public Operator {
     if (!holds) throw Blocked{0, Blocked::Need::value};
     const std::string message = node.attributes().get_string("message", "");
     node.require(sym::not_equal(*holds, 0), message.empty() ? "the assertion must hold" : message);
-    if (!node.attributes().get_flag("is_nested") || holds->is_constant()) node.output(0) = Type::of(scalar(DType::boolean, 1));
+    if (!node.attributes().get_flag("is_nested") || holds->is_constant())
+      node.output(0) = Type::of(scalar(DType::boolean, 1));
   }
 
   bool lower(Builder& builder) const override {
@@ -54,7 +55,8 @@ class Variable final : public Operator {
     if (!node.attributes().has("shape")) return;
     Shape shape;
     for (const int64_t dim : node.attributes().get_ints("shape"))
-      shape.push_back(dim >= 0 ? dim : node.surroundings().new_size("the variable's size is not in the file"));
+      shape.push_back(dim >= 0 ? dim
+                               : node.surroundings().new_size("the variable's size is not in the file"));
     node.set_output(0, node.output(0).dtype, std::move(shape));
   }
 };
@@ -68,8 +70,10 @@ void to_bool(Expander& x) {
 void fourier(Expander& x) {
   const auto axes = [&](ValueId plane) { return x("Unsqueeze", {plane, x.list({-1})}); };
   const ValueId real = axes(x.input(0));
-  const ValueId pairs = x.input(1) == kNoValue ? real : x("Concat", {real, axes(x.input(1))}, {{"axis", int64_t{-1}}});
-  const ValueId result = x("DFT", {pairs, x.input(2) == kNoValue ? kNoValue : x.reshape(x.input(2), {})}, x.attributes());
+  const ValueId pairs =
+      x.input(1) == kNoValue ? real : x("Concat", {real, axes(x.input(1))}, {{"axis", int64_t{-1}}});
+  const ValueId result =
+      x("DFT", {pairs, x.input(2) == kNoValue ? kNoValue : x.reshape(x.input(2), {})}, x.attributes());
   const bool is_real = x.attributes().get_flag("inverse") && x.attributes().get_flag("onesided");
   for (const int part : {0, 1}) {
     const ValueId plane = x.narrow(result, x.rank(result) - 1, is_real ? 0 : part, 1);
@@ -79,7 +83,7 @@ void fourier(Expander& x) {
 
 }  // namespace
 
-void register_control(Registry& registry) {
+void register_checks(Registry& registry) {
   registry.add<Assert>("tf.Assert", {1, 1});
   registry.add<After>("tf.After", {1, Arity::kMany});
   registry.add<Variable>("tf.Variable", {0, 0});

@@ -51,17 +51,20 @@ class Write final : public DynamicOperator {
       node.require(equal(node.shape(2, 1)[0], item->front()), "there must be an index for each row");
       item->erase(item->begin());
     }
-    node.output(0) = control::sequence_of(control::common_dtype(list.dtype, node.input(3).dtype),
-                                          control::holds_nothing(list) ? item : control::common_shape(list.shape, item),
-                                          node.surroundings().new_size("it is the number of items written"));
+    node.output(0) =
+        control::sequence_of(control::common_dtype(list.dtype, node.input(3).dtype),
+                             control::holds_nothing(list) ? item : control::common_shape(list.shape, item),
+                             node.surroundings().new_size("it is the number of items written"));
   }
 
   void run(const DynamicCall& call) const override {
     std::vector<Tensor> items = sequence_in(call.inputs[0]);
     const Tensor& value = control::tensor_in(call.inputs[3]);
-    const std::vector<int64_t> indices = is_one_ ? std::vector{scalar_in(call.inputs[2])} : to_ints(control::tensor_in(call.inputs[2]));
+    const std::vector<int64_t> indices =
+        is_one_ ? std::vector{scalar_in(call.inputs[2])} : to_ints(control::tensor_in(call.inputs[2]));
     if (!is_one_ && (value.shape().empty() || value.shape()[0] != std::ssize(indices)))
-      fail<InputError>("{} indices do not suit a tensor of shape {}", indices.size(), list_text(value.shape()));
+      fail<InputError>("{} indices do not suit a tensor of shape {}", indices.size(),
+                       list_text(value.shape()));
     for (int64_t row = 0; row < std::ssize(indices); ++row) {
       const Tensor item = is_one_ ? value : control::take(value, 0, {row, row + 1}, false);
       const size_t index = checked_index(indices[row], size_in(call.inputs[1]));
@@ -79,12 +82,14 @@ class Write final : public DynamicOperator {
 class Cut final : public DynamicOperator {
   void infer(Inference& node) override {
     const Type& list = items_input(node);
-    node.output(0) = control::sequence_of(list.dtype, list.shape, min(list.sequence->length, max(node.ints(1).at(0), 0)));
+    node.output(0) =
+        control::sequence_of(list.dtype, list.shape, min(list.sequence->length, max(node.ints(1).at(0), 0)));
   }
 
   void run(const DynamicCall& call) const override {
     const std::vector<Tensor>& items = sequence_in(call.inputs[0]);
-    call.outputs[0] = control::sequence_data({items.begin(), items.begin() + std::min(std::ssize(items), size_in(call.inputs[1]))});
+    call.outputs[0] = control::sequence_data(
+        {items.begin(), items.begin() + std::min(std::ssize(items), size_in(call.inputs[1]))});
   }
 };
 
@@ -98,7 +103,10 @@ class Reader : public DynamicOperator {
     dtype_ = node.dtype(0);
     std::optional<Shape> shape = control::holds_nothing(list) ? std::nullopt : list.shape;
     for (const size_t index : {2, 3}) {
-      const std::optional<Elements> dims = node.has_input(index) && control::holds_nothing(list) && node.rank(index) == 1 ? elements_of(node.input(index)) : std::nullopt;
+      const std::optional<Elements> dims =
+          node.has_input(index) && control::holds_nothing(list) && node.rank(index) == 1
+              ? elements_of(node.input(index))
+              : std::nullopt;
       if (!dims || (shape && shape->size() != dims->size())) continue;
       if (!shape) shape = Shape(dims->size(), kVaries);
       for (size_t axis = 0; axis < dims->size(); ++axis) {
@@ -117,7 +125,8 @@ class Reader : public DynamicOperator {
 
   /// An item that was never written. If `is_needed` is false, unknown dims are 0.
   Tensor blank(const DynamicCall& call, bool is_needed) const {
-    if (const std::vector<Tensor>& items = sequence_in(call.inputs[0]); !items.empty()) return zeros(dtype_, items[0].shape());
+    if (const std::vector<Tensor>& items = sequence_in(call.inputs[0]); !items.empty())
+      return zeros(dtype_, items[0].shape());
     std::optional<std::vector<int64_t>> shape;
     if (has_rank_) shape = to_vector(call.params);
     for (const Data& given : call.inputs.subspan(2, 2)) {

@@ -2,6 +2,9 @@
 
 namespace lamina::ops::tensorflow {
 
-void register_all(Registry& /*registry*/) {}
+void register_all(Registry& registry) {
+  register_checks(registry);
+  register_lists(registry);
+}
 
 }  // namespace lamina::ops::tensorflow
