@@ -25,9 +25,9 @@ LAMINA_API std::int64_t parse_bytes(std::string_view size);
 /// Where a model comes from. Its format is told by its content.
 class LAMINA_API Source {
  public:
-  /// A file, which must not be changed in place while a Model made from it is alive.
+  /// A file or a SavedModel's folder, which must not be changed in place while a Model made from it is alive.
   static Source file(std::string path) { return {std::move(path), nullptr}; }
-  /// A file's contents. Such a model cannot have external data.
+  /// A file's contents. Such a model cannot have external data or variables.
   static Source bytes(std::string contents) {
     return {{}, std::make_shared<const std::string>(std::move(contents))};
   }
@@ -63,6 +63,7 @@ struct Options {
   /// Fixes or bounds dims of the inputs, by name.
   std::map<std::string, DimRange> dims;
   /// Replaces the declared shapes of inputs. An overridable input that is named here becomes a plain one.
+  /// A TensorFlow graph is cut at any other tensor that is named here.
   std::map<std::string, std::vector<Dim>> input_shapes;
   /// The tensors to compute; if empty, the model's own outputs.
   std::vector<std::string> outputs;
@@ -72,6 +73,10 @@ struct Options {
   std::int64_t cache_bytes = std::int64_t{16} << 20;
   /// If false, the model loads at once and can be planned and sliced, but not run.
   bool loads_weights = true;
+  /// The signature of a SavedModel; if empty, "serving_default", or the only one.
+  std::string signature;
+  /// A function of a TensorFlow model, to be taken on its own. Its arguments are the inputs.
+  std::string function;
 };
 
 /// An input or output of a model. A dim that is no number is a Python expression over the input dims.

@@ -2,58 +2,28 @@
 
 #include "base/error.h"
 #include "formats/import.h"
-#include "graph/prune.h"
 
 namespace lamina::api {
 namespace {
 
-std::vector<std::string> names_of(const Graph& graph, std::span<const ValueId> values) {
-  std::vector<std::string> names;
-  for (const ValueId value : values) names.push_back(graph.values[value].name);
-  return names;
-}
-
-void replace_shape(Graph& graph, const std::string& name, const std::vector<Dim>& dims) {
-  for (size_t id = 0; id < graph.values.size(); ++id) {
-    Value& value = graph.values[id];
-    if (!formats::is_overridable(value) || value.name != name) continue;
-    value.constant = {};
-    value.declared.is_optional = false;
-    graph.inputs.push_back(static_cast<ValueId>(id));
-  }
-  const std::vector<std::string> names = names_of(graph, graph.inputs);
-  const auto found = std::find(names.begin(), names.end(), name);
-  if (found == names.end())
-    fail<InputError>("the model has no input named '{}'; {}", name, list_of_names(names, "inputs"));
-  auto& shape = graph.values[graph.inputs[found - names.begin()]].declared.shape.emplace();
+std::vector<DeclaredDim> declared_shape(const std::string& name, const std::vector<Dim>& dims) {
+  std::vector<DeclaredDim> shape;
   for (const Dim& dim : dims) {
     const auto* size = std::get_if<int64_t>(&dim);
     if (size != nullptr && *size < -1)
       fail<InputError>("the shape given for '{}' has the negative dim {}", name, *size);
     shape.push_back(size != nullptr ? DeclaredDim{*size, {}} : DeclaredDim{-1, std::get<std::string>(dim)});
   }
-}
-
-void choose_outputs(Graph& graph, const std::vector<std::string>& names) {
-  std::vector<ValueId> chosen;
-  for (const std::string& name : names) {
-    const auto found = std::find_if(graph.values.begin(), graph.values.end(),
-                                    [&](const Value& value) { return value.name == name; });
-    if (name.empty() || found == graph.values.end()) {
-      fail<InputError>("the model has no tensor named '{}'; {}", name,
-                       list_of_names(names_of(graph, graph.outputs), "outputs"));
-    }
-    const auto id = static_cast<ValueId>(found - graph.values.begin());
-    if (std::find(chosen.begin(), chosen.end(), id) == chosen.end()) chosen.push_back(id);
-  }
-  graph.outputs = std::move(chosen);
-  prune(graph);
+  return shape;
 }
 
 }  // namespace
 
-std::string list_of_names(const std::vector<std::string>& names, std::string_view what) {
-  return names.empty() ? text("it has no {}", what) : text("its {} are '{}'", what, join(names, "', '"));
+formats::Selection selection_of(const Options& options) {
+  formats::Selection selection{{}, options.outputs, options.signature, options.function};
+  for (const auto& [name, dims] : options.input_shapes)
+    selection.input_shapes[name] = declared_shape(name, dims);
+  return selection;
 }
 
 Bytes read_source(const Source& source) {
@@ -62,10 +32,7 @@ Bytes read_source(const Source& source) {
 }
 
 Graph load_graph(const Bytes& file, const Source& source, const Options& options) {
-  Graph graph = formats::import_model(file, source.path());
-  for (const auto& [name, dims] : options.input_shapes) replace_shape(graph, name, dims);
-  if (!options.outputs.empty()) choose_outputs(graph, options.outputs);
-  return graph;
+  return formats::import_model(file, source.path(), selection_of(options));
 }
 
 std::vector<TensorInfo> overridable_inputs(const Graph& graph) {

@@ -2,11 +2,14 @@
 
 #include "base/mapped_file.h"
 #include "compile/signature.h"
+#include "formats/selection.h"
 #include "lamina/lamina.hpp"
 
 namespace lamina::api {
 
 Bytes read_source(const Source& source);
+
+formats::Selection selection_of(const Options& options);
 
 /// Imports a model, and gives it the input shapes and the outputs that the options choose.
 Graph load_graph(const Bytes& file, const Source& source, const Options& options);
@@ -16,7 +19,7 @@ std::vector<TensorInfo> overridable_inputs(const Graph& graph);
 
 compile::DimBounds dim_bounds(const Options& options);
 
-/// "it has no inputs", or "its inputs are 'a', 'b'". `what` is a plural.
-std::string list_of_names(const std::vector<std::string>& names, std::string_view what);
+using formats::find_named;
+using formats::list_of_names;
 
 }  // namespace lamina::api

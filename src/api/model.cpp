@@ -36,9 +36,7 @@ std::vector<std::string> names_of(const std::vector<TensorInfo>& infos) {
 }
 
 size_t index_of(const std::vector<TensorInfo>& infos, const std::string& name, std::string_view what) {
-  for (size_t index = 0; index < infos.size(); ++index) {
-    if (infos[index].name == name) return index;
-  }
+  if (const TensorInfo* found = api::find_named(infos, name)) return found - infos.data();
   fail<InputError>("the model has no {} named '{}'; {}", what, name,
                    api::list_of_names(names_of(infos), text("{}s", what)));
 }
@@ -94,18 +92,15 @@ std::vector<Data> LoadedModel::arguments(const Feeds& feeds, const RunOptions& o
   for (const auto& [name, items] : options.sequences) {
     result[input_index(name)].sequence = std::make_shared<std::vector<Tensor>>(items);
   }
-  std::vector<std::string> missing;
-  size_t used = 0;
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    if (const auto found = feeds.find(inputs[index].name); found != feeds.end()) {
-      result[index].tensor = found->second;
-      ++used;
-    } else if (result[index].empty() && inputs[index].is_needed && !inputs[index].is_optional) {
-      missing.push_back(inputs[index].name);
-    }
+  for (const auto& [name, tensor] : feeds) {
+    const size_t index = input_index(name);
+    if (result[index].tensor) fail<InputError>("input '{}' is given twice", inputs[index].name);
+    result[index].tensor = tensor;
   }
-  if (used != feeds.size()) {
-    for (const auto& feed : feeds) input_index(feed.first);
+  std::vector<std::string> missing;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (result[index].empty() && inputs[index].is_needed && !inputs[index].is_optional)
+      missing.push_back(inputs[index].name);
   }
   if (!missing.empty()) {
     fail<InputError>("{} '{}' {} missing; {}", missing.size() == 1 ? "input" : "inputs",
@@ -124,18 +119,22 @@ std::vector<runtime::OutputWish> LoadedModel::wishes(const Regions& regions) con
 }  // namespace api
 
 std::optional<Model> Model::Impl::variant_for(const Feeds& feeds) const {
-  std::vector<std::string> names;
-  for (const TensorInfo& input : overridable) {
-    if (feeds.contains(input.name)) names.push_back(input.name);
+  if (overridable.empty()) return std::nullopt;
+  std::vector<const TensorInfo*> fed;
+  for (const auto& feed : feeds) {
+    const TensorInfo* plain = api::find_named(inputs, feed.first);
+    if (plain != nullptr && plain->name == feed.first) continue;
+    if (const TensorInfo* input = api::find_named(overridable, feed.first)) fed.push_back(input);
   }
-  if (names.empty()) return std::nullopt;
+  if (fed.empty()) return std::nullopt;
+  std::vector<std::string> names;
+  names.reserve(fed.size());
+  for (const TensorInfo* input : fed) names.push_back(input->name);
   const std::lock_guard lock(variants_mutex_);
   if (const auto known = variants_.find(names); known != variants_.end()) return known->second;
   Options options = load_options;
-  for (const TensorInfo& input : overridable) {
-    if (feeds.contains(input.name))
-      options.input_shapes[input.name] = input.shape.value_or(std::vector<Dim>());
-  }
+  for (const TensorInfo* input : fed)
+    options.input_shapes[input->name] = input->shape.value_or(std::vector<Dim>());
   Model variant(std::make_shared<Impl>(origin, options, engine_owner, &file));
   return variants_.emplace(std::move(names), std::move(variant)).first->second;
 }

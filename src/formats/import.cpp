@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "formats/onnx/importer.h"
 #include "formats/sniff.h"
+#include "formats/tensorflow/model.h"
 
 namespace lamina::formats {
 
@@ -19,13 +20,23 @@ Bytes open_model(const std::string& path) {
   }
 }
 
-Graph import_model(const Bytes& file, const std::string& path) {
+Graph import_model(const Bytes& file, const std::string& path, const Selection& selection) {
+  Graph graph;
   try {
+    if (const auto container = tensorflow::container_of(file.view))
+      return tensorflow::import_model(file, *container, path, selection);
     if (const auto other = describe_other_format(file.view)) fail<ModelError>("{}", *other);
-    return onnx::import_graph(file, path);
+    graph = onnx::import_graph(file, path);
+  } catch (const InputError&) {
+    throw;
   } catch (const Error&) {
     rethrow_with_context(path.empty() ? "the model's bytes" : path);
   }
+  if (!selection.signature.empty()) fail<InputError>("an ONNX model has no signatures; a SavedModel has");
+  if (!selection.function.empty()) fail<InputError>("only a TensorFlow model's functions can be chosen");
+  for (const auto& [name, shape] : selection.input_shapes) replace_shape(graph, name, shape);
+  if (!selection.outputs.empty()) choose_outputs(graph, selection.outputs);
+  return graph;
 }
 
 }  // namespace lamina::formats

@@ -1,0 +1,153 @@
+#include "formats/tensorflow/model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "formats/tensorflow/results.h"
+#include "formats/wire.h"
+
+namespace lamina::formats::tensorflow {
+namespace {
+
+template <class Items>
+std::string list_of(const Items& items, std::string_view what) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const auto& item : items) names.emplace_back(item.name);
+  return list_of_names(names, what);
+}
+
+const NodeDef* node_of(const GraphDef& graph, std::string_view tensor) {
+  const auto found = std::ranges::find(graph.nodes, split_tensor_name(tensor).first, &NodeDef::name);
+  return found == graph.nodes.end() ? nullptr : &*found;
+}
+
+/// Null if the model is to be taken as a plain graph.
+const Signature* choose_signature(const MetaGraph& meta, const GraphDef& graph, const Selection& selection) {
+  const std::string name = selection.signature.empty() ? "serving_default" : selection.signature;
+  const auto found = std::ranges::find(meta.signatures, name, &Signature::name);
+  if (found != meta.signatures.end()) return &*found;
+  const std::string known = list_of(meta.signatures, "signatures");
+  if (!selection.signature.empty())
+    fail<InputError>("the model has no signature named '{}'; {}", name, known);
+  if (meta.signatures.size() == 1) return meta.signatures.data();
+  const auto is_tensor = [&](const std::string& output) { return node_of(graph, output) != nullptr; };
+  if (!selection.outputs.empty() && std::ranges::all_of(selection.outputs, is_tensor)) return nullptr;
+  if (!meta.signatures.empty())
+    fail<InputError>("the model has no default signature, so choose one with --signature; {}", known);
+  if (meta.has_objects) {
+    fail<ModelError>(
+        "the SavedModel has no signature; save it again with tf.saved_model.save(..., signatures=...), or "
+        "name one of its functions with --function");
+  }
+  return nullptr;
+}
+
+Request::Port port_of(const Signature::Port& port) {
+  if (port.tensor.empty()) {
+    fail<UnsupportedError>("'{}' is a sparse or ragged tensor; export a signature that has only dense ones",
+                           port.name);
+  }
+  return {std::string(port.name), std::string(port.tensor), {}};
+}
+
+std::vector<Request::Port> choose_inputs(const Signature* signature, const GraphDef& graph,
+                                         const Selection& selection) {
+  std::vector<Request::Port> inputs;
+  if (signature != nullptr) {
+    for (const Signature::Port& port : signature->inputs)
+      inputs.emplace_back(port_of(port)).type.shape = port.shape;
+  }
+  for (const auto& [name, shape] : selection.input_shapes) {
+    Request::Port* input = find_named(inputs, name);
+    if (input == nullptr)
+      input =
+          find_named(inputs, name, [](const Request::Port& port) { return std::string_view(port.tensor); });
+    if (input == nullptr && node_of(graph, name) != nullptr)
+      input =
+          &inputs.emplace_back(Request::Port{name.ends_with(":0") ? other_spelling(name) : name, name, {}});
+    if (input == nullptr) {
+      std::vector<NodeDef> placeholders = graph.nodes;
+      std::erase_if(placeholders, [](const NodeDef& node) { return !node.op.starts_with("Placeholder"); });
+      fail<InputError>(
+          "the model has no input or tensor named '{}'; {}", name,
+          signature != nullptr ? list_of(signature->inputs, "inputs") : list_of(placeholders, "inputs"));
+    }
+    input->type.shape = shape;
+  }
+  return inputs;
+}
+
+std::vector<Request::Port> own_outputs(const Signature* signature, const GraphDef& graph) {
+  std::vector<Request::Port> outputs;
+  if (signature != nullptr) {
+    for (const Signature::Port& port : signature->outputs) outputs.push_back(port_of(port));
+  } else {
+    for (const std::string& name : likely_results(graph)) outputs.push_back({name, name, {}});
+  }
+  return outputs;
+}
+
+/// Whether this may be the name of a tensor inside a function, which begins with that of the call.
+bool is_in_call(const GraphDef& graph, std::string_view name) {
+  return std::ranges::any_of(graph.nodes, [&](const NodeDef& node) {
+    return name.starts_with(node.name) && name.substr(node.name.size()).starts_with('/') &&
+           (node.op.ends_with("PartitionedCall") || graph.functions.contains(node.op));
+  });
+}
+
+Request::Port choose_output(const Signature* signature, const GraphDef& graph, const std::string& name) {
+  if (const Signature::Port* port = signature != nullptr ? find_named(signature->outputs, name) : nullptr)
+    return {name, port_of(*port).tensor, {}};
+  if (node_of(graph, name) == nullptr && !is_in_call(graph, name)) {
+    fail<InputError>("the model has no tensor named '{}'; {}", name,
+                     list_of(own_outputs(signature, graph), "outputs"));
+  }
+  return {name, name, {}};
+}
+
+Graph import_chosen_function(const GraphDef& source, const Bytes& file, const Selection& selection) {
+  if (!selection.signature.empty()) fail<InputError>("choose a signature or a function, not both");
+  if (!source.functions.contains(selection.function)) {
+    std::vector<std::string> names;
+    for (const auto& entry : source.functions) names.emplace_back(entry.first);
+    fail<InputError>("the model has no function named '{}'; {}", selection.function,
+                     list_of_names(names, "functions"));
+  }
+  Graph graph = import_function(source, file, selection.function);
+  for (const auto& [name, shape] : selection.input_shapes) replace_shape(graph, name, shape);
+  if (!selection.outputs.empty()) choose_outputs(graph, selection.outputs);
+  return graph;
+}
+
+}  // namespace
+
+Request make_request(const MetaGraph& meta, const GraphDef& graph, const Selection& selection) {
+  const Signature* signature = choose_signature(meta, graph, selection);
+  Request request{choose_inputs(signature, graph, selection), {}, [](const NodeDef&) { return Tensor(); }};
+  for (const std::string& name : selection.outputs) {
+    if (std::ranges::count(request.outputs, name, &Request::Port::name) == 0)
+      request.outputs.push_back(choose_output(signature, graph, name));
+  }
+  if (selection.outputs.empty()) request.outputs = own_outputs(signature, graph);
+  if (request.outputs.empty()) {
+    fail<InputError>("no tensor of the graph stands out as its result; name one with --output{}",
+                     graph.functions.empty() ? "" : ", or a function with --function");
+  }
+  return request;
+}
+
+Graph import_model(const Bytes& file, Container container, const std::string& path,
+                   const Selection& selection) try {
+  const MetaGraph meta = open_container(file.view, container);
+  const GraphDef source = parse_graph(meta.graph);
+  if (!selection.function.empty()) return import_chosen_function(source, file, selection);
+  Request request = make_request(meta, source, selection);
+  (void)path;
+  return import_graph(source, file, request);
+} catch (const WireError& error) {
+  fail<ModelError>("the {} is truncated or damaged: {} (the file has {} bytes); download or export it again",
+                   name_of(container), error.what(), file.view.size());
+}
+
+}  // namespace lamina::formats::tensorflow
