@@ -14,7 +14,8 @@ class Locator {
       : indices_(indexing.indices), tuple_stride_(indexing.tuple_stride), count_(indexing.addressed.size()) {
     for (size_t i = 0; i < count_; ++i) {
       const int axis = indexing.addressed[i];
-      axes_[i] = {axis, indexing.data.shape[axis], indexing.data.strides[axis]};
+      const int64_t size = indexing.data.shape[axis];
+      axes_[i] = {axis, size, indexing.data.strides[axis], indexing.from_end ? size : 0};
     }
   }
 
@@ -24,7 +25,7 @@ class Locator {
       const int64_t index = indices_.dtype == DType::int64 ? indices_.data<int64_t>()[tuple]
                                                            : indices_.data<std::int32_t>()[tuple];
       const Axis& axis = axes_[i];
-      const int64_t position = index < 0 ? index + axis.size : index;
+      const int64_t position = index < 0 ? index + axis.wrap : index;
       if (position < 0 || position >= axis.size) refuse(index, axis);
       offset += position * axis.stride;
     }
@@ -36,6 +37,7 @@ class Locator {
     int number;
     int64_t size;
     int64_t stride;
+    int64_t wrap;  ///< What is added to a negative index.
   };
 
   [[noreturn, gnu::noinline]] static void refuse(int64_t index, const Axis& axis) {

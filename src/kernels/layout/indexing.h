@@ -9,7 +9,7 @@ namespace lamina::kernels {
 ///
 /// An item's position times `index_strides` finds a tuple in `indices`, whose entries are its coordinates
 /// along the `addressed` axes of the data. Its position times `data_strides` gives the rest of its address.
-/// Negative coordinates count from the end; any out of range throws InputError.
+/// A coordinate out of range throws InputError.
 struct Indexing {
   View data;
   View indices;  ///< int32 or int64.
@@ -17,6 +17,7 @@ struct Indexing {
   Dims index_strides;
   SmallVector<int> addressed;
   int64_t tuple_stride = 0;
+  bool from_end = true;  ///< Whether a negative coordinate counts from the end, or is out of range.
 };
 
 /// The data need not be aligned.

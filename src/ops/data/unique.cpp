@@ -10,6 +10,7 @@ namespace {
 
 using Key = std::uint64_t;
 constexpr Key kSignBit = Key{1} << 63;
+constexpr Key kNaN = ~Key{0};
 
 /// A number that sorts as the element does. The two zeros are equal; so are all NaNs, which come last.
 template <class T>
@@ -17,7 +18,7 @@ Key key_of(T element) {
   if constexpr (kIsHalf<T>) {
     return key_of(static_cast<float>(element));
   } else if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(element)) return ~Key{0};
+    if (std::isnan(element)) return kNaN;
     const auto bits = std::bit_cast<Key>(element == 0 ? 0.0 : static_cast<double>(element));
     return (bits & kSignBit) != 0 ? ~bits : bits | kSignBit;
   } else {
@@ -45,6 +46,7 @@ std::vector<Key> slice_keys(const Tensor& tensor, Slicing::Extents extents) {
 class Unique final : public Selection {
   void check(Inference& node) override {
     sorted_ = node.attributes().get_flag("sorted", true);
+    equal_nan_ = node.attributes().get_flag("equal_nan", true);  // Lamina's own, for TensorFlow's operators.
     if (!node.input(0).shape) {
       const size_t first_list = node.attributes().has("axis") ? 1 : 0;
       for (size_t index = first_list; index < node.output_count(); ++index)
@@ -79,8 +81,12 @@ class Unique final : public Selection {
     // Equal slices are now neighbours, and the first of each run is the earliest.
     std::vector<std::span<const int64_t>> runs;
     for (auto begin = order.begin(); begin != order.end();) {
-      const auto end =
-          std::find_if(begin + 1, order.end(), [&](int64_t slice) { return before(*begin, slice); });
+      const Key* first = keys.data() + *begin * width;
+      const bool is_alone =
+          !equal_nan_ && is_float(inputs[0].dtype()) && std::count(first, first + width, kNaN) > 0;
+      const auto end = is_alone ? begin + 1 : std::find_if(begin + 1, order.end(), [&](int64_t slice) {
+        return before(*begin, slice);
+      });
       runs.emplace_back(begin, end);
       begin = end;
     }
@@ -98,6 +104,7 @@ class Unique final : public Selection {
 
   Slicing slicing_;
   bool sorted_ = true;
+  bool equal_nan_ = true;
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ struct Addressing {
   Axes data;     ///< The item axis of each axis of the data; none for those that the indices address.
   Axes indices;  ///< The item axis of each axis of the indices; none for the one along a tuple.
   Shape items;
+  bool from_end;
 
   void add_item_axis(Expr dim, int data_axis, int index_axis) {
     if (data_axis != kNone) data[data_axis] = static_cast<int>(items.size());
@@ -24,6 +25,7 @@ struct Addressing {
 
   kernels::Indexing bind(const View& data_view, const View& index_view) const {
     kernels::Indexing result{data_view, index_view, Dims(items.size(), 0), Dims(items.size(), 0)};
+    result.from_end = from_end;
     for (int axis = 0; axis < data_view.rank(); ++axis) {
       if (data[axis] == kNone) {
         result.addressed.push_back(axis);
@@ -41,11 +43,14 @@ struct Addressing {
 constexpr int kNone = Addressing::kNone;
 using AddressingRule = Addressing (*)(Inference&);
 
+/// Whether negative indices are valid. The attribute is Lamina's own, for TensorFlow's operators.
+bool counts_from_end(const Inference& node) { return node.attributes().get_flag("from_end", true); }
+
 Addressing no_axes_yet(const Inference& node) {
   if (node.dtype(1) != DType::int64 && node.dtype(1) != DType::int32) {
     fail<ModelError>("'indices' must be int32 or int64, not {}", name_of(node.dtype(1)));
   }
-  return {Axes(node.rank(0), kNone), Axes(node.rank(1), kNone), {}};
+  return {Axes(node.rank(0), kNone), Axes(node.rank(1), kNone), {}, counts_from_end(node)};
 }
 
 int axis_attribute(const Inference& node) {
@@ -61,7 +66,8 @@ void require_in_range(Inference& node, Expr dim) {
     return;
   const Expr empty = has_no_elements(node.shape(1));
   node.require(logical_or(empty, less(extremes->max, dim)), "an index must lie within the axis");
-  node.require(logical_or(empty, less_equal(0, extremes->min + dim)), "an index must lie within the axis");
+  const Expr lowest = counts_from_end(node) ? -dim : 0;
+  node.require(logical_or(empty, less_equal(lowest, extremes->min)), "an index must lie within the axis");
 }
 
 /// Each index picks a slice.
