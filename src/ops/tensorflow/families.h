@@ -7,6 +7,7 @@
 namespace lamina::ops::tensorflow {
 
 void register_all(Registry& registry);
+void register_arrays(Registry& registry);
 void register_checks(Registry& registry);
 void register_lists(Registry& registry);
 

@@ -3,6 +3,7 @@
 namespace lamina::ops::tensorflow {
 
 void register_all(Registry& registry) {
+  register_arrays(registry);
   register_checks(registry);
   register_lists(registry);
 }
