@@ -26,13 +26,15 @@ class Rehearsal final : public Expander {
       values_.push_back({node.has_input(index) ? node.input(index) : Type(), {}});
   }
 
-  void run(Expansion::Recipe recipe) {
+  /// Returns the answers to `assume`.
+  std::vector<bool> run(Expansion::Recipe recipe) {
     try {
       recipe(*this);
     } catch (const Blocked& blocked) {
       if (!blocked_) blocked_ = blocked;
     }
     if (blocked_) throw Blocked(*blocked_);
+    return granted_;
   }
 
   const Node& node() const override { return node_.node(); }
@@ -44,6 +46,11 @@ class Rehearsal final : public Expander {
   void require(Expr condition, std::string_view why) override {
     LAMINA_ASSERT(blocked_ || !locals_.occur_in(condition));
     node_.require(condition, why);
+  }
+
+  bool assume(Expr condition, std::string_view why) override {
+    granted_.push_back(!locals_.occur_in(condition) && node_.assume(condition, why));
+    return granted_.back();
   }
 
   const Type& type(ValueId value) const override {
@@ -183,17 +190,19 @@ class Rehearsal final : public Expander {
   control::Locals locals_;
   std::deque<Made> values_;
   std::optional<Blocked> blocked_;
+  std::vector<bool> granted_;
 };
 
 /// Follows a recipe that has been rehearsed, and adds its nodes to the graph.
 class Lowering final : public Expander {
  public:
-  explicit Lowering(Builder& builder) : builder_(builder) {}
+  Lowering(Builder& builder, const std::vector<bool>& granted) : builder_(builder), granted_(granted) {}
 
   const Node& node() const override { return builder_.node(); }
   ValueId input(size_t index) const override { return builder_.input(index); }
   void set_output(size_t index, ValueId value) override { builder_.replace_output(index, value); }
   void require(Expr /*condition*/, std::string_view /*why*/) override {}
+  bool assume(Expr /*condition*/, std::string_view /*why*/) override { return granted_.at(asked_++); }
   void runs_only_if(bool /*supported*/, std::string_view /*what*/) override {}
   const Type& type(ValueId value) const override { return builder_.type(value); }
   ValueId with_rank(ValueId value, int /*rank*/, std::string_view /*name*/) override { return value; }
@@ -211,14 +220,16 @@ class Lowering final : public Expander {
   }
 
   Builder& builder_;
+  const std::vector<bool>& granted_;
+  size_t asked_ = 0;
 };
 
 }  // namespace
 
-void Expansion::infer(Inference& node) { Rehearsal(node).run(recipe_); }
+void Expansion::infer(Inference& node) { granted_ = Rehearsal(node).run(recipe_); }
 
 bool Expansion::lower(Builder& builder) const {
-  Lowering lowering(builder);
+  Lowering lowering(builder, granted_);
   recipe_(lowering);
   return true;
 }

@@ -25,6 +25,8 @@ class Expander {
 
   /// An input rule, as in Inference. It may not hold a size that a node of this recipe reads from data.
   virtual void require(Expr condition, std::string_view why) = 0;
+  /// As in Inference. Unlike a rule, it does not become a fact.
+  virtual bool assume(Expr condition, std::string_view why) = 0;
   virtual void runs_only_if(bool supported, std::string_view what) = 0;
 
   virtual const Type& type(ValueId value) const = 0;
@@ -79,6 +81,7 @@ class Expansion final : public Operator {
 
  private:
   Recipe recipe_;
+  std::vector<bool> granted_;  ///< The answers to `assume`, which both runs must share.
 };
 
 inline bool is_expansion(const Operator& op) { return dynamic_cast<const Expansion*>(&op) != nullptr; }
