@@ -23,7 +23,8 @@ Dims list_attribute(const Attributes& attributes, std::string_view name, size_t 
 
 Placement::Placement(const Attributes& attributes, size_t rank, bool transposed)
     : auto_pad_(attributes.get_string("auto_pad", "NOTSET")),
-      pads_(list_attribute(attributes, "pads", 2 * rank, 0)) {
+      pads_(list_attribute(attributes, "pads", 2 * rank, 0)),
+      least_size_(attributes.get_flag("__may_be_empty") ? 0 : 1) {
   if (auto_pad_.empty()) auto_pad_ = "NOTSET";
   if (auto_pad_ != "NOTSET" && auto_pad_ != "VALID" && !is_same()) {
     fail<ModelError>("'auto_pad' is '{}', but must be NOTSET, SAME_UPPER, SAME_LOWER or VALID", auto_pad_);
@@ -44,14 +45,14 @@ Placement::Axis Placement::forward(Inference& node, size_t axis, Expr input, Exp
                                    bool ceil_mode) const {
   constexpr std::string_view kMustFit = "the window must fit into the padded input";
   if (is_same()) {
-    node.require(less_equal(1, input), kMustFit);
+    node.require(less_equal(least_size_, input), kMustFit);
     const Expr size = sym::ceil_div(input, stride);
     const Expr total = sym::max((size - 1) * stride + extent - input, 0);
     return {size, first_share(total), total - first_share(total)};
   }
   Expr last_start = input + pads_[axis] + end_pad(axis) - extent;
   if (ceil_mode) last_start = sym::min(last_start + (stride - 1), input + (pads_[axis] - 1));
-  node.require(less_equal(0, last_start), kMustFit);
+  node.require(less_equal((least_size_ - 1) * stride, last_start), kMustFit);
   return {sym::floor_div(last_start, stride) + 1, pads_[axis], end_pad(axis)};
 }
 
@@ -63,8 +64,8 @@ Placement::Axis Placement::transposed(Inference& node, size_t axis, Expr input, 
     result.size = output_shape_.empty() ? input * stride : output_shape_[axis];
     result.pad = first_share(full - result.size);
   }
-  node.require(less_equal(1, input), "the input must not be empty along a spatial axis");
-  node.require(less_equal(1, result.size), "the output must not be empty along a spatial axis");
+  node.require(less_equal(least_size_, input), "the input must not be empty along a spatial axis");
+  node.require(less_equal(least_size_, result.size), "the output must not be empty along a spatial axis");
   return result;
 }
 

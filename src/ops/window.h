@@ -12,7 +12,8 @@ class Inference;
 /// An attribute with `count` elements of at least `least`, which is also their default.
 Dims list_attribute(const Attributes& attributes, std::string_view name, size_t count, int64_t least);
 
-/// The attributes that decide an output's size and where it lies over the input.
+/// The attributes that decide an output's size and where it lies over the input. With `__may_be_empty`, as in
+/// TensorFlow, there may be no window along an axis.
 class Placement {
  public:
   struct Axis {
@@ -39,6 +40,7 @@ class Placement {
   Dims pads_;
   Dims output_padding_;
   Dims output_shape_;
+  int64_t least_size_;
 };
 
 }  // namespace lamina::ops

@@ -11,8 +11,17 @@ float filter_weight(Filter filter, float distance, float cubic_a) {
   return x < 2 ? cubic_a * (x - 1) * (x - 2) * (x - 2) : 0;
 }
 
+float Sampler::step() const {
+  const int64_t ends = method.alignment == Alignment::corners && output_size > 1 ? 1 : 0;
+  return static_cast<float>(input_size - ends) / static_cast<float>(std::max<int64_t>(output_size - ends, 1));
+}
+
 float Sampler::position(int64_t index) const {
   const auto x = static_cast<float>(index);
+  if (method.like_tensorflow) {
+    if (method.alignment == Alignment::half_pixel) return (x + 0.5f) * step() - 0.5f;
+    return (method.alignment == Alignment::tf_half_pixel ? x + 0.5f : x) * step();
+  }
   const auto in = static_cast<float>(input_size);
   const auto out = static_cast<float>(output_size);
   switch (method.alignment) {
@@ -32,6 +41,7 @@ float Sampler::position(int64_t index) const {
 
 int64_t Sampler::taps() const {
   if (method.filter == Filter::nearest || is_identity()) return 1;
+  if (method.by_area) return static_cast<int64_t>(std::ceil(step())) + 1;
   const float radius = method.filter == Filter::linear ? 1 : 2;
   return 2 * static_cast<int64_t>(std::ceil(radius / sharpness()));
 }
@@ -39,6 +49,7 @@ int64_t Sampler::taps() const {
 int64_t Sampler::first_tap(float at) const {
   // Only a crop leaves this range, and there it is extrapolated.
   const double x = at >= -1 ? std::min<double>(at, static_cast<double>(input_size)) : -1;
+  if (method.by_area) return static_cast<int64_t>(std::floor(x));
   if (method.filter != Filter::nearest) return static_cast<int64_t>(std::floor(x)) - taps() / 2 + 1;
   switch (method.rounding) {
     case Rounding::half_down: return static_cast<int64_t>(std::ceil(x - 0.5));
@@ -49,10 +60,28 @@ int64_t Sampler::first_tap(float at) const {
   return static_cast<int64_t>(std::ceil(x));
 }
 
+void Sampler::sample_area(int64_t index, int64_t* sources, float* weights) const {
+  const float begin = position(index);
+  const float end = position(index + 1);
+  for (int64_t k = 0; k < taps(); ++k) {
+    const int64_t source = first_tap(begin) + k;
+    const auto left = static_cast<float>(source);
+    const float covered = std::min(left + 1, end) - std::max(left, begin);
+    // A spare tap repeats the last, so that it brings in no NaN from outside the area.
+    sources[k] = covered > 0 || k == 0 ? clamp(source) : sources[k - 1];
+    weights[k] = std::max(covered, 0.0f) / step();
+  }
+}
+
 void Sampler::sample(int64_t index, int64_t* sources, float* weights) const {
   const int64_t count = taps();
-  const float at = position(index);
-  const int64_t first = is_identity() ? index : first_tap(at);
+  if (method.by_area && count > 1) return sample_area(index, sources, weights);
+  double at = position(index);
+  const int64_t first = is_identity() ? index : first_tap(static_cast<float>(at));
+  if (method.like_tensorflow && method.filter == Filter::cubic) {
+    constexpr double kTableSize = 1024;
+    at = std::nearbyint(at * kTableSize) / kTableSize;
+  }
   float total = 0;
   for (int64_t k = 0; k < count; ++k) {
     sources[k] = clamp(first + k);

@@ -26,6 +26,10 @@ struct ResizeMethod {
   float cubic_a = -0.75f;
   /// For `corners`: the output's length counts as the input's times the scale, which may be a fraction.
   bool has_fractional_length = false;
+  /// Round as TensorFlow does: multiply by the ratio of the sizes, and tabulate the cubic filter.
+  bool like_tensorflow = false;
+  /// In place of the filter: the mean over the stretch of input that an output index covers.
+  bool by_area = false;
 };
 
 /// The weight of a sample at `distance` from the position, for a linear or cubic filter.
@@ -55,6 +59,9 @@ struct Sampler {
 
  private:
   float position(int64_t index) const;
+  /// The distance between two positions, as TensorFlow works it out.
+  float step() const;
+  void sample_area(int64_t index, int64_t* sources, float* weights) const;
   /// Below 1 when the filter is stretched against aliasing.
   float sharpness() const { return method.antialias ? std::min(scale, 1.0f) : 1.0f; }
   int64_t first_tap(float at) const;

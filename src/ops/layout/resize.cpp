@@ -25,7 +25,10 @@ kernels::ResizeMethod read_method(const Attributes& attributes) {
                              "tf_half_pixel_for_nn", "align_corners", "asymmetric", "tf_crop_and_resize"}),
           attributes.get_flag("antialias"),
           attributes.get_flag("exclude_outside"),
-          attributes.get_float("cubic_coeff_a", -0.75f)};
+          attributes.get_float("cubic_coeff_a", -0.75f),
+          false,
+          attributes.get_flag("__tensorflow"),
+          attributes.get_flag("__area")};
 }
 
 /// An empty tensor stands for an absent input.

@@ -11,4 +11,9 @@ void register_arrays(Registry& registry);
 void register_checks(Registry& registry);
 void register_lists(Registry& registry);
 
+void register_convolutions(Registry& registry);
+void register_norms(Registry& registry);
+void register_pools(Registry& registry);
+void register_resize(Registry& registry);
+
 }  // namespace lamina::ops::tensorflow

@@ -6,6 +6,10 @@ void register_all(Registry& registry) {
   register_arrays(registry);
   register_checks(registry);
   register_lists(registry);
+  register_convolutions(registry);
+  register_norms(registry);
+  register_pools(registry);
+  register_resize(registry);
 }
 
 }  // namespace lamina::ops::tensorflow
