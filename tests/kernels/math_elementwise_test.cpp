@@ -48,6 +48,10 @@ TEST(RowKernels, FunctionsAreAccurateEverywhere) {
       SCOPED_TRACE(code);
       expect_close(unary_kernel(op, DType::float32), unary_kernel(op, DType::float64), 3e-7, 3e-45);
     }
+    for (const Unary op : {Unary::expm1, Unary::log1p, Unary::erfc}) {
+      SCOPED_TRACE(static_cast<int>(op));
+      expect_close(unary_kernel(op, DType::float32), unary_kernel(op, DType::float64), 6e-7, 3e-45);
+    }
   });
 }
 

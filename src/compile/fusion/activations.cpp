@@ -32,7 +32,7 @@ std::optional<Gated> recognize(const Rewriter& graph, const Polynomial& whole, V
   const Node* node = sole_producer(graph, gate);
   if (node == nullptr) return std::nullopt;
   const kernels::Activation activation = activation_of(graph, *node);
-  if (!activation && node->op != "Erf") return std::nullopt;
+  if (!activation && node->op != "Erf" && node->op != "lamina.Erfc") return std::nullopt;
   const Polynomial argument = Polynomial::of(graph, node->inputs[0]);
 
   if (whole.is({{0.5, {x}}, {0.5, {x, gate}}})) {
@@ -41,6 +41,9 @@ std::optional<Gated> recognize(const Rewriter& graph, const Polynomial& whole, V
     if (activation.kind == Kind::tanh && argument.is({{slope, {x}}, {slope * 0.044715, {x, x, x}}}))
       return Gated{"Gelu", {{"approximate", "tanh"}}};
   }
+  if (node->op == "lamina.Erfc" && whole.is({{0.5, {x, gate}}}) &&
+      argument.is({{-1 / std::numbers::sqrt2, {x}}}))
+    return Gated{"Gelu"};
   if (whole.terms.size() != 1) return std::nullopt;
   const double factor = whole.terms[0].coefficient;
   if (is_hard_gate(activation, factor, argument, x)) return Gated{"HardSwish"};

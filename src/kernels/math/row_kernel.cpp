@@ -75,6 +75,17 @@ T floored_remainder(T a, T b) {
 }
 
 template <class T>
+T floored_quotient(T a, T b) {
+  return divide(a, b) - (truncated_remainder(a, b) != 0 && is_negative(a) != is_negative(b) ? 1 : 0);
+}
+
+/// std::lgamma writes to a global, on which threads would race.
+double log_gamma(double x) {
+  int sign = 0;
+  return lgamma_r(x, &sign);
+}
+
+template <class T>
 T power(T base, T exponent) {
   if constexpr (std::is_integral_v<T>) {
     // Only the powers of 1 and -1 survive a negative exponent, and they repeat with period 2.
@@ -137,6 +148,10 @@ Function floating_unary(Unary op) {
     case Unary::asinh: return LAMINA_ROW(std::asinh(x));
     case Unary::acosh: return LAMINA_ROW(std::acosh(x));
     case Unary::atanh: return LAMINA_ROW(std::atanh(x));
+    case Unary::expm1: return LAMINA_ROW(std::expm1(x));
+    case Unary::log1p: return LAMINA_ROW(std::log1p(x));
+    case Unary::erfc: return LAMINA_ROW(std::erfc(x));
+    case Unary::lgamma: return LAMINA_ROW(log_gamma(x));
     case Unary::is_nan: return LAMINA_TEST(std::isnan(x));
     case Unary::is_inf: return LAMINA_TEST(std::isinf(x));
     case Unary::is_positive_inf: return LAMINA_TEST(std::isinf(x) && x > 0);
@@ -178,18 +193,20 @@ Function slow_binary(Binary op) {
     case Binary::mod: return LAMINA_ROW(floored_remainder(a, b));
     case Binary::fmod: return LAMINA_ROW(truncated_remainder(a, b));
     case Binary::pow: return LAMINA_ROW(power(a, b));
+    case Binary::atan2: return LAMINA_ROW(std::atan2(a, b));
     default: return nullptr;
   }
 }
 
 template <class T>
-Function bitwise_binary(Binary op) {
+Function integer_binary(Binary op) {
   switch (op) {
     case Binary::bitwise_and: return LAMINA_ROW(a & b);
     case Binary::bitwise_or: return LAMINA_ROW(a | b);
     case Binary::bitwise_xor: return LAMINA_ROW(a ^ b);
     case Binary::shift_left: return LAMINA_ROW(wrapping(b) < 64 ? wrapping(a) << b : 0);
     case Binary::shift_right: return LAMINA_ROW(wrapping(b) < 64 ? a >> b : a >> 63 >> 1);
+    case Binary::floor_div: return LAMINA_ROW(floored_quotient(a, b));
     default: return nullptr;
   }
 }
@@ -212,7 +229,7 @@ Function scalar_binary(Binary op) {
     default: break;
   }
   if constexpr (std::is_integral_v<T>) {
-    if (const Function function = bitwise_binary<T>(op)) return function;
+    if (const Function function = integer_binary<T>(op)) return function;
   }
   return slow_binary<T>(op);
 }

@@ -75,6 +75,10 @@ enum class Unary : std::uint8_t {
   asinh,
   acosh,
   atanh,
+  expm1,
+  log1p,
+  erfc,
+  lgamma,
   // From floating point to bool.
   is_nan,
   is_inf,
@@ -94,12 +98,14 @@ enum class Binary : std::uint8_t {
   prelu,
   min,
   max,
+  atan2,  ///< Only for floats.
   // For integers and bool.
   bitwise_and,
   bitwise_or,
   bitwise_xor,
   shift_left,
   shift_right,
+  floor_div,
   // To bool.
   equal,
   less,

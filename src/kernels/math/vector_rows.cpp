@@ -152,6 +152,35 @@ HWY_INLINE Floats sine(Floats x, int quarter_turns) {
   return load(results);
 }
 
+HWY_INLINE Floats expm1(Floats x) {
+  const Floats limit = splat(20);
+  const detail::SplitExp split = detail::split_exp(clamp(x, hn::Neg(limit), limit));
+  const Floats scale = detail::power_of_two(split.exponent);
+  return hn::IfThenElse(hn::Gt(x, limit), exp(x), hn::MulAdd(split.excess, scale, hn::Sub(scale, splat(1))));
+}
+
+HWY_INLINE Floats log1p(Floats x) {
+  const Floats sum = hn::Add(x, splat(1));
+  // This makes up for what rounding the sum lost. It is NaN where the logarithm is infinite.
+  const Floats lost = hn::Div(hn::Sub(x, hn::Sub(sum, splat(1))), sum);
+  return hn::Add(log(sum), hn::IfThenZeroElse(hn::IsNaN(lost), lost));
+}
+
+HWY_INLINE Floats erfc(Floats x) {
+  const Floats a = at_most(hn::Abs(x), splat(10.5f));
+  const Floats t = hn::Div(splat(2), hn::Add(a, splat(2)));
+  // A fit of erfc(a) * e^(a^2) / t.
+  const Floats fit =
+      polynomial(hn::Sub(t, splat(0.5f)), 0.00685241332f, -0.0655800241f, 0.0480385673f, 0.0968269858f,
+                 -0.103134912f, -0.171980432f, 0.145751336f, 0.558942073f, 0.687160825f, 0.51079136f);
+  // A rounded a^2 would spoil the tail. The square of a's first 12 bits is exact, and the rest is small.
+  const Floats head = hn::And(a, hn::BitCast(FloatTag(), hn::Set(IntTag(), -4096)));
+  const Floats rest =
+      polynomial(hn::Mul(hn::Sub(head, a), hn::Add(head, a)), 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f);
+  const Floats tail = hn::Mul(hn::Mul(hn::Mul(t, fit), rest), exp(hn::Neg(hn::Mul(head, head))));
+  return hn::IfThenElse(hn::Lt(x, splat(0)), hn::Sub(splat(2), tail), tail);
+}
+
 template <class Formula>
 RowKernel::Function unary(Formula /*formula*/) {
   return unary_row<Formula>;
@@ -184,6 +213,9 @@ RowKernel::Function select_unary(Unary op) {
     case Unary::erf: return LAMINA_ROW(erf(x));
     case Unary::sin: return LAMINA_ROW(sine(x, 0));
     case Unary::cos: return LAMINA_ROW(sine(x, 1));
+    case Unary::expm1: return LAMINA_ROW(expm1(x));
+    case Unary::log1p: return LAMINA_ROW(log1p(x));
+    case Unary::erfc: return LAMINA_ROW(erfc(x));
     default: return nullptr;
   }
 #undef LAMINA_ROW

@@ -211,6 +211,8 @@ constexpr OperationEntry kOperations[] = {
     {"Sub", Binary::sub},
     {"Sum", Binary::add, Domain::numbers, kVariadic},
     {"Xor", Binary::bitwise_xor, Domain::booleans},
+    {"lamina.Atan2", Binary::atan2, Domain::floats},
+    {"lamina.FloorDiv", Binary::floor_div, Domain::integers},
 };
 
 }  // namespace

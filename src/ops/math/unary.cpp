@@ -239,6 +239,10 @@ constexpr FunctionEntry kFunctions[] = {
     {"Sinh", Unary::sinh},
     {"Sqrt", Unary::sqrt},
     {"Tan", Unary::tan},
+    {"lamina.Erfc", Unary::erfc},
+    {"lamina.Expm1", Unary::expm1},
+    {"lamina.Lgamma", Unary::lgamma},
+    {"lamina.Log1p", Unary::log1p},
 };
 
 constexpr ActivationEntry kActivations[] = {

@@ -84,6 +84,7 @@ MaybeElement integer_value(Inference& node, Binary op, DType dtype, Expr a, Expr
     case Binary::sub: return unwrapped(node, dtype, a - b);
     case Binary::mul: return unwrapped(node, dtype, a * b);
     case Binary::div: return b == 0 ? std::nullopt : unwrapped(node, dtype, sym::trunc_div(a, b));
+    case Binary::floor_div: return b == 0 ? std::nullopt : unwrapped(node, dtype, sym::floor_div(a, b));
     case Binary::mod:
     case Binary::fmod: return b == 0 ? std::nullopt : MaybeElement(Element{remainder(op, a, b)});
     default: return std::nullopt;
