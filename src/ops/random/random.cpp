@@ -1,22 +1,14 @@
 // The random operators, each of which is lowered into noise and what is made of it.
 #include <bit>
 
-#include "kernels/random/noise.h"
 #include "ops/dtype_attribute.h"
 #include "ops/layout/rules.h"
 #include "ops/math/checks.h"
 #include "ops/random/families.h"
+#include "ops/random/identity.h"
 
 namespace lamina::ops {
 namespace {
-
-/// The same for one node in every compilation of a model, and different for any other node.
-std::uint64_t identity_of(const Node& node) {
-  auto identity = static_cast<std::uint64_t>(node.outputs[0]);
-  for (const char letter : node.label)
-    identity = kernels::random_bits(identity, static_cast<unsigned char>(letter));
-  return identity;
-}
 
 std::optional<int64_t> seed_of(const Attributes& attributes) {
   const Attribute* seed = attributes.find("seed");

@@ -7,6 +7,12 @@
 namespace lamina::ops::tensorflow {
 
 void register_all(Registry& registry);
+void register_arithmetic(Registry& registry);
+void register_fake_quantization(Registry& registry);
+void register_generators(Registry& registry);
+void register_products(Registry& registry);
+void register_reducers(Registry& registry);
+void register_segments(Registry& registry);
 void register_arrays(Registry& registry);
 void register_checks(Registry& registry);
 void register_lists(Registry& registry);

@@ -3,6 +3,12 @@
 namespace lamina::ops::tensorflow {
 
 void register_all(Registry& registry) {
+  register_arithmetic(registry);
+  register_fake_quantization(registry);
+  register_generators(registry);
+  register_products(registry);
+  register_reducers(registry);
+  register_segments(registry);
   register_arrays(registry);
   register_checks(registry);
   register_lists(registry);
