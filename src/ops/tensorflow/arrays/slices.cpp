@@ -67,19 +67,30 @@ class Subscript {
   }
 
   ValueId take_range(ValueId value, int axis, Expr dim, int entry) {
-    const Expr step = strides_[entry];
-    const Expr rises = less(0, step);
     const bool from_edge = is_set(mask("begin_mask"), entry);
     const bool to_edge = is_set(mask("end_mask"), entry);
+    Expr start = begin_[entry];
+    Expr end = end_[entry];
+    Expr step = strides_[entry];
+    // Going up the reversed axis has plainer formulas than going down.
+    if (proven(less(step, 0))) {
+      value = reverse(x_, value, {axis});
+      start = mirrored(start);
+      end = mirrored(end);
+      step = -max(step, -INT64_MAX);
+    }
     if (from_edge && to_edge && step == 1) return value;
-    const Expr start = from_edge ? select(rises, 0, -1) : begin_[entry];
-    Expr end = to_edge ? select(rises, dim, -dim - 1) : end_[entry];
+    const Expr rises = less(0, step);
+    if (from_edge) start = select(rises, 0, -1);
+    if (to_edge) end = select(rises, dim, -dim - 1);
     // Going down from before the first element gives nothing. ONNX would start at that element.
-    if (!from_edge && start != -1 && !proven(rises))
-      end = select(logical_and(logical_not(rises), less(start, -dim)), 0, end);
+    if (!proven(rises)) end = select(logical_and(logical_not(rises), less(start, -dim)), 0, end);
     const auto one = [&](Expr element) { return x_.list(Shape(1, element)); };
     return x_("Slice", {value, one(start), one(end), one(axis), one(step)});
   }
+
+  /// The same index, counted from the other end.
+  static Expr mirrored(Expr index) { return index.is_constant() ? Expr(~index.value()) : -index - 1; }
 
   Expander& x_;
   Shape begin_;
