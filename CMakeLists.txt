@@ -22,7 +22,7 @@ lamina_layer(formats USES lamina_graph lamina_kernels ZLIB::ZLIB)
 lamina_layer(compile USES lamina_ops)
 lamina_layer(plan USES lamina_compile nlohmann_json::nlohmann_json)
 lamina_layer(runtime USES lamina_plan)
-lamina_layer(report USES lamina_plan nlohmann_json::nlohmann_json)
+lamina_layer(report USES lamina_plan lamina_formats nlohmann_json::nlohmann_json)
 lamina_layer(api USES lamina_runtime lamina_report lamina_formats)
 set_source_files_properties(src/api/model.cpp PROPERTIES COMPILE_DEFINITIONS LAMINA_VERSION="${PROJECT_VERSION}")
 

@@ -174,7 +174,8 @@ enum {
   /* Of a model. These take a `name`. */
   LAMINA_OPTION_DIM_MIN = 6,
   LAMINA_OPTION_DIM_MAX = 7,
-  LAMINA_OPTION_OUTPUT = 8 /* A tensor to compute, in place of the model's own outputs. */
+  LAMINA_OPTION_OUTPUT = 8,   /* A tensor to compute, in place of the model's own outputs. */
+  LAMINA_OPTION_SIGNATURE = 9 /* Of a SavedModel; by default "serving_default", or the only one. */
 };
 
 typedef struct lamina_option {

@@ -89,6 +89,10 @@ struct TensorInfo {
   bool is_needed = true;  ///< False for an input on which no output depends. A call may leave it out.
 };
 
+/// The tensor of this name, or null. As in TensorFlow, "x" and "x:0" name the same one, here and in all
+/// calls.
+LAMINA_API const TensorInfo* find_tensor(const std::vector<TensorInfo>& tensors, std::string_view name);
+
 using Feeds = std::map<std::string, Tensor, std::less<>>;
 
 /// An output. An empty optional has neither a tensor nor a sequence.
@@ -231,7 +235,7 @@ class LAMINA_API Shapes {
   /// Throws ModelError if an output of one of these operators has an unknown dim or rank.
   void require_known(const std::vector<std::string>& operators) const;
   /// Writes the model with these shapes in it. The file, which may be the source, changes only once it is
-  /// whole.
+  /// whole. For a SavedModel, `path` is a folder.
   void save(const std::string& path) const;
 
  private:

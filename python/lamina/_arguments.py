@@ -80,8 +80,18 @@ def _dim_range(name: str, value: object) -> tuple[int, int | None]:
     return integer(value[0], what), None if value[1] is None else integer(value[1], what)
 
 
+def _name(value: object, what: str) -> str:
+    if value is not None and not isinstance(value, str):
+        raise InputError(f"{what} must be a name, not {value!r}")
+    return value or ""
+
+
 def options(
-    dims: Dims | None, input_shapes: InputShapes | None, outputs: Sequence[str] | None
+    dims: Dims | None,
+    input_shapes: InputShapes | None,
+    outputs: Sequence[str] | None,
+    signature: str | None,
+    function: str | None,
 ) -> _core.Options:
     result = _core.Options()
     for name, value in (dims or {}).items():
@@ -91,7 +101,14 @@ def options(
         for name, shape in (input_shapes or {}).items()
     }
     result.outputs = [outputs] if isinstance(outputs, str) else list(outputs or ())
+    result.signature = _name(signature, "signature")
+    result.function = _name(function, "function")
     return result
+
+
+def other_spelling(name: str) -> str:
+    """TensorFlow names the first output of a node both "x" and "x:0"."""
+    return name.removesuffix(":0") if name.endswith(":0") else f"{name}:0"
 
 
 def intervals(name: str, region: Region, rank: int | None) -> list[tuple[int, int]]:

@@ -21,6 +21,8 @@ class Options:
     deterministic: bool
     input_shapes: dict[str, list[int | str]]
     outputs: list[str]
+    signature: str
+    function: str
     cache_capacity: int
     cache_bytes: int
     def bound_dim(self, name: str, min: int, max: int | None) -> None: ...

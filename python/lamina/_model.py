@@ -36,7 +36,8 @@ class Model:
 
     def __init__(self, compiled: _core.Model) -> None:
         self._compiled = compiled
-        self._output_ranks = {name: len(shape) for name, _, shape in compiled.outputs() if shape is not None}
+        ranks = {name: len(shape) for name, _, shape in compiled.outputs() if shape is not None}
+        self._output_ranks = {_arguments.other_spelling(name): rank for name, rank in ranks.items()} | ranks
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -195,21 +196,27 @@ def load(
     dims: Dims | None = None,
     input_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
+    signature: str | None = None,
+    function: str | None = None,
     cache_capacity: int = 10_000,
     cache_bytes: int | str = "16MiB",
 ) -> Model:
     """Reads and compiles a model, once for all input sizes.
 
     Args:
-        path: The model file, or its bytes. The file must not be changed in place while the model is alive.
+        path: An ONNX file or a TensorFlow GraphDef, their bytes, or a SavedModel's folder. Files must not be
+            changed in place while the model is alive.
         threads: By default, as many as the CPUs that the process may use.
         memory_budget: The most working memory that a call may use, as bytes or a string such as "256MiB".
             Weights, inputs and outputs do not count. By default, what the process can have.
         deterministic: Gives the same bits whatever the thread count, budget and region, on one CPU type and
             build.
         dims: Fixes or bounds input dims, such as `{"batch": 1, "seq": (1, 512)}`. Both ends are included.
-        input_shapes: Replaces declared shapes, such as `{"image": [1, 3, "height", "width"]}`.
+        input_shapes: Replaces declared shapes, such as `{"image": [1, 3, "height", "width"]}`. A TensorFlow
+            graph is cut at any other tensor that is named here, which becomes an input.
         outputs: The tensors to compute, in place of the model's own outputs.
+        signature: That of a SavedModel. By default "serving_default", or the only one.
+        function: A function of a TensorFlow model, to be taken on its own. Its arguments are the inputs.
         cache_capacity: How many plans to keep; 0 plans every call anew.
         cache_bytes: The most memory that those plans may take.
 
@@ -218,7 +225,7 @@ def load(
         UnsupportedError: The model has operators or types that Lamina cannot run.
         InputError: An option does not suit the model.
     """
-    options = _arguments.options(dims, input_shapes, outputs)
+    options = _arguments.options(dims, input_shapes, outputs, signature, function)
     _arguments.set_resources(options, threads, memory_budget, deterministic, cache_capacity, cache_bytes)
     return Model(_core.Model.load(_arguments.source(path), options))
 
@@ -229,6 +236,8 @@ def infer_shapes(
     input_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
     *,
+    signature: str | None = None,
+    function: str | None = None,
     explain: str | None = None,
     require_known: Sequence[str] = (),
     output_path: str | os.PathLike[str] | None = None,
@@ -242,8 +251,10 @@ def infer_shapes(
     `explain` names a tensor: the document's `explanation` then traces each of its dims to where it comes
     from. `require_known` lists operators, such as ["Conv"]: if an output of one has an unknown dim or rank,
     ModelError is raised. `output_path` is where to write the model with all shapes in it; it may be `path`.
+    For a SavedModel it is a folder.
     """
-    shapes = _core.Shapes.infer(_arguments.source(path), _arguments.options(dims, input_shapes, outputs))
+    options = _arguments.options(dims, input_shapes, outputs, signature, function)
+    shapes = _core.Shapes.infer(_arguments.source(path), options)
     shapes.require_known(require_known.split(",") if isinstance(require_known, str) else list(require_known))
     document: dict[str, Any] = json.loads(shapes.json(explain))
     if output_path is not None:

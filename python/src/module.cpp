@@ -91,12 +91,8 @@ std::string to_name(nb::handle key, const std::string& owner) {
 }
 
 const TensorInfo* find_input(const Model& model, const std::string& name) {
-  for (const auto* inputs : {&model.inputs(), &model.overridable_inputs()}) {
-    for (const TensorInfo& input : *inputs) {
-      if (input.name == name) return &input;
-    }
-  }
-  return nullptr;
+  const TensorInfo* input = find_tensor(model.inputs(), name);
+  return input != nullptr ? input : find_tensor(model.overridable_inputs(), name);
 }
 
 nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions, const nb::dict& targets,
@@ -191,6 +187,8 @@ void define(nb::module_& module) {
       .def_rw("deterministic", &Options::deterministic)
       .def_rw("input_shapes", &Options::input_shapes)
       .def_rw("outputs", &Options::outputs)
+      .def_rw("signature", &Options::signature)
+      .def_rw("function", &Options::function)
       .def_rw("cache_capacity", &Options::cache_capacity)
       .def_rw("cache_bytes", &Options::cache_bytes)
       .def("bound_dim", bound_dim, nb::arg("name"), nb::arg("min"), nb::arg("max").none());

@@ -34,6 +34,7 @@ Options model_options(Options options, std::span<const lamina_option> given) {
       case LAMINA_OPTION_DIM_MIN: options.dims[name()].min = option.value; break;
       case LAMINA_OPTION_DIM_MAX: options.dims[name()].max = option.value; break;
       case LAMINA_OPTION_OUTPUT: options.outputs.emplace_back(name()); break;
+      case LAMINA_OPTION_SIGNATURE: options.signature = name(); break;
       default: fail<InputError>("{} is not the key of a model's option", option.key);
     }
   }

@@ -41,7 +41,9 @@ void blame_fixed_sizes(const Source& source, const Options& options) {
     }
   }
   for (const compile::InputSpec& input : program->signature.inputs) {
-    const auto given = options.input_shapes.find(input.name);
+    auto given = options.input_shapes.find(input.name);
+    if (given == options.input_shapes.end())
+      given = options.input_shapes.find(formats::other_spelling(input.name));
     if (given == options.input_shapes.end() || !has_sizes(given->second) ||
         given->second.size() != input.axes.size())
       continue;

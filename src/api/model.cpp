@@ -141,6 +141,10 @@ std::optional<Model> Model::Impl::variant_for(const Feeds& feeds) const {
 
 std::string_view version() { return LAMINA_VERSION; }
 
+const TensorInfo* find_tensor(const std::vector<TensorInfo>& tensors, std::string_view name) {
+  return api::find_named(tensors, name);
+}
+
 Model Model::load(const Source& source, const Options& options) {
   return Model(std::make_shared<Impl>(source, options, api::make_engine(options)));
 }

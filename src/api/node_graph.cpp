@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "formats/selection.h"
+
 namespace lamina::api {
 namespace {
 
@@ -20,9 +22,10 @@ std::string find_label(const Graph& graph, const std::string& name) {
   }
   if (labels.size() > 1) fail<InputError>("'{}' could be {}; give one of these", name, join(labels, " or "));
   if (!labels.empty()) return labels[0];
+  const Value* value = formats::find_named(graph.values, name);
   for (const Node& node : graph.nodes) {
     for (const ValueId output : node.outputs) {
-      if (output != kNoValue && !name.empty() && graph.values[output].name == name) return source_label(node);
+      if (output != kNoValue && &graph.values[output] == value) return source_label(node);
     }
   }
   fail<InputError>("no node of the model has the name '{}', or an output of that name", name);

@@ -73,18 +73,16 @@ Report NodeSlicer::slice(const Regions& regions, bool stored) const {
     const plan::OperatorSlicer::Operand& output = results[index];
     if (output.dtype == DType::undefined) continue;
     names.push_back(output.name);
-    if (const auto region = regions.find(output.name); region != regions.end()) {
-      wanted[index] = stored ? from_stored(impl_->formats->outputs[index], output, region->second)
-                             : runtime::resolve_region(output.name, region->second, output.shape);
-    } else if (regions.empty()) {
-      wanted[index] = whole_box(output.shape);
-    }
+    if (regions.empty()) wanted[index] = whole_box(output.shape);
   }
-  for (const auto& region : regions) {
-    if (std::ranges::count(names, region.first) == 0) {
-      fail<InputError>("{} has no output named '{}'; {}", impl_->label, region.first,
+  for (const auto& [name, slices] : regions) {
+    const plan::OperatorSlicer::Operand* output = api::find_named(results, name);
+    if (output == nullptr || output->dtype == DType::undefined)
+      fail<InputError>("{} has no output named '{}'; {}", impl_->label, name,
                        api::list_of_names(names, "outputs"));
-    }
+    const auto index = static_cast<size_t>(output - results.data());
+    wanted[index] = stored ? from_stored(impl_->formats->outputs[index], *output, slices)
+                           : runtime::resolve_region(output->name, slices, output->shape);
   }
   return report::node_slice_report(impl_->label, impl_->slicer, wanted, impl_->formats);
 }

@@ -17,7 +17,10 @@ constexpr int64_t kLargestSize = int64_t{1} << 40;
 constexpr int64_t kWidestGap = 1 << 17;
 
 plan::Sizing sizing_for(const TargetOptions& options) {
-  return {plan::Target::load(options.target), {options.exact_sizes.begin(), options.exact_sizes.end()}};
+  plan::Sizing sizing{plan::Target::load(options.target), {}};
+  for (const std::string& name : options.exact_sizes)
+    sizing.exact.insert({name, formats::other_spelling(name)});
+  return sizing;
 }
 
 report::PlannedCall call_of(const plan::Forecast& forecast, const plan::Sizing& sizing, Wishes wishes,

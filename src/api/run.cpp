@@ -1,8 +1,11 @@
 // Model::run, as the two phases of the C interface.
 
+#include <utility>
+
 #include "api/model.h"
 #include "api/profile.h"
 #include "api/sizes.h"
+#include "formats/selection.h"
 #include "kernels/copy.h"
 #include "runtime/prepared_call.h"
 
@@ -24,7 +27,8 @@ SmallVector<const Tensor*, 8> targets_of(const api::LoadedModel& model, const Fe
                                          const RunOptions& options) {
   SmallVector<const Tensor*, 8> targets(model.outputs.size(), nullptr);
   for (const auto& [name, target] : options.out) {
-    targets[model.output_index(name)] = &target;
+    if (std::exchange(targets[model.output_index(name)], &target) != nullptr)
+      fail<InputError>("output '{}' is given two arrays", name);
     for (const auto& [input, tensor] : feeds) {
       if (runtime::may_overlap(target, tensor))
         fail<InputError>("the array given for output '{}' overlaps input '{}'", name, input);
@@ -98,7 +102,10 @@ void place_parts(const Model& model, const runtime::Executable& executable, cons
   const DimValues& dims = *options.dims;
   Regions wanted = options.regions;
   for (const auto& target : options.out) {
-    if (!wanted.empty()) wanted.try_emplace(target.first);
+    const auto is_same = [&](const auto& region) {
+      return find_tensor(model.outputs(), region.first) == find_tensor(model.outputs(), target.first);
+    };
+    if (!wanted.empty() && std::ranges::none_of(wanted, is_same)) wanted.try_emplace(target.first);
   }
   const Regions computed = model.output_regions(dims, options.rank, options.world_size, wanted);
   const std::vector<report::Port> wholes = api::input_ports(program, api::Sizes(program, dims).symbols());
@@ -168,6 +175,14 @@ std::vector<NamedTensor> run_from_data(const PreparedCall& call, std::vector<Dat
   return results;
 }
 
+/// Spells the name of each result as these keys do.
+template <class Map>
+void name_as_asked(const Map& asked, std::vector<NamedTensor>& results) {
+  for (const auto& entry : asked) {
+    if (NamedTensor* result = formats::find_named(results, entry.first)) result->name = entry.first;
+  }
+}
+
 }  // namespace
 
 std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& options) const {
@@ -188,9 +203,13 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   const runtime::Watchers watchers{options.progress ? &told : nullptr,
                                    options.profile ? options.profile->impl_.get() : nullptr};
   if (watchers.trace != nullptr) ++watchers.trace->calls;
-  return call->is_data_dependent()
-             ? run_from_data(*call, std::move(arguments), targets, watchers)
-             : run_planned(impl_->engine, *call, description.addresses.data(), targets, watchers);
+  std::vector<NamedTensor> results =
+      call->is_data_dependent()
+          ? run_from_data(*call, std::move(arguments), targets, watchers)
+          : run_planned(impl_->engine, *call, description.addresses.data(), targets, watchers);
+  name_as_asked(options.regions, results);
+  name_as_asked(options.out, results);
+  return results;
 }
 
 Regions Model::output_regions(const DimValues& dims, int rank, int world_size, const Regions& regions) const {

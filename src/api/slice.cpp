@@ -141,9 +141,8 @@ Report Model::slice(const Regions& outputs, const DimValues& dims, const TargetO
     const Options& options = impl_->load_options;
     formats = api::port_formats(
         {api::load_graph(impl_->file, impl_->origin, options), api::dim_bounds(options)}, profile);
-    std::vector<bool> is_wanted;
-    for (const TensorInfo& output : impl_->outputs)
-      is_wanted.push_back(outputs.empty() || outputs.contains(output.name));
+    std::vector<bool> is_wanted(impl_->outputs.size(), outputs.empty());
+    for (const auto& region : outputs) is_wanted[impl_->output_index(region.first)] = true;
     keep_flagged(formats.outputs, is_wanted);
   }
   return report::slice_report(inputs, results, links, formats);

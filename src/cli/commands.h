@@ -20,6 +20,8 @@ struct ModelArguments {
   std::vector<std::string> dims;
   std::vector<std::string> shapes;
   std::vector<std::string> outputs;
+  std::string signature;
+  std::string function;
   std::optional<std::string> memory_budget;
   int threads = 0;
   bool deterministic = false;

@@ -14,12 +14,11 @@ Feeds read_unnamed(const Model& model, const std::string& path) {
   Feeds arrays = load_arrays(path);
   if (arrays.size() > 1) return arrays;
   const auto& [name, tensor] = *arrays.begin();
+  if (find_tensor(model.inputs(), name) != nullptr ||
+      find_tensor(model.overridable_inputs(), name) != nullptr)
+    return arrays;
   std::vector<std::string> needed;
-  for (const TensorInfo& input : model.overridable_inputs()) {
-    if (input.name == name) return arrays;
-  }
   for (const TensorInfo& input : model.inputs()) {
-    if (input.name == name) return arrays;
     if (input.is_needed || model.inputs().size() == 1) needed.push_back(input.name);
   }
   if (needed.size() != 1)
@@ -41,11 +40,14 @@ Feeds read_feeds(const Model& model, const std::vector<std::string>& arguments) 
   Feeds feeds;
   for (const std::string& argument : arguments) {
     const size_t equals = argument.find('=');
-    Feeds more = equals == std::string::npos
-                     ? read_unnamed(model, argument)
-                     : read_named(argument.substr(0, equals), argument.substr(equals + 1));
-    feeds.merge(more);
-    if (!more.empty()) throw UsageError("-i gives the input '" + more.begin()->first + "' twice");
+    const Feeds more = equals == std::string::npos
+                           ? read_unnamed(model, argument)
+                           : read_named(argument.substr(0, equals), argument.substr(equals + 1));
+    for (const auto& [name, tensor] : more) {
+      const TensorInfo* input = find_tensor(model.inputs(), name);
+      if (!feeds.emplace(input != nullptr ? input->name : name, tensor).second)
+        throw UsageError("-i gives the input '" + name + "' twice");
+    }
   }
   return feeds;
 }

@@ -21,11 +21,18 @@ void add_list(CLI::App& command, const char* names, std::vector<std::string>& va
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, ModelArguments& model) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", model.path, "An ONNX file")->type_name("")->required();
+  command.add_option("MODEL", model.path, "An ONNX file, a TensorFlow GraphDef or a SavedModel folder")
+      ->type_name("")
+      ->required();
   add_list(command, "--dim", model.dims, "NAME=SIZE", "Fix a dim (seq=128) or bound it (seq=1:512)");
   add_list(command, "--shape", model.shapes, "INPUT=DIMS",
            "Replace an input's shape (image=1,3,height,width)");
   add_list(command, "--output", model.outputs, "TENSOR", "Use this tensor in place of the model's outputs");
+  command.add_option("--signature", model.signature, "A SavedModel's signature (default: serving_default)")
+      ->type_name("NAME");
+  command.add_option("--function", model.function, "Take one function of a TensorFlow model on its own")
+      ->type_name("NAME")
+      ->excludes("--signature");
   command.add_flag("--json", model.json, "Print one JSON document");
   return command;
 }
@@ -97,15 +104,15 @@ int parse_and_run(int argc, char** argv) {
       ->allow_extra_args(false);
   shapes_command
       .add_option("-o,--write", shapes_arguments.output_path, "Write the model with all shapes in it")
-      ->type_name("FILE")
-      ->excludes("--output");
+      ->type_name("PATH");
   shapes_command.callback([&] { shapes(model, shapes_arguments); });
   shapes_command.footer(R"(Examples:
   lamina shapes unet.onnx
   lamina shapes unet.onnx --all --dim height=256
   lamina shapes unet.onnx --explain logits
   lamina shapes unet.onnx --require-known Conv,Resize -o annotated.onnx
-  lamina shapes resnet.onnx --shape image=batch,3,height,width --json)");
+  lamina shapes resnet.onnx --shape image=batch,3,height,width --json
+  lamina shapes frozen.pb --output logits -o annotated.pb)");
 
   CLI::App& plan_command =
       add_command(app, "plan", "Forecast a call's memory, arithmetic and tiles, without running it", model);

@@ -81,22 +81,22 @@ void add_shape(std::string_view value, Options& options) {
   options.input_shapes[name] = std::move(shape);
 }
 
-size_t rank_of(std::string_view name, std::span<const TensorInfo> outputs) {
-  for (const TensorInfo& output : outputs) {
-    if (output.name == name && output.shape) return output.shape->size();
-  }
+size_t rank_of(std::string_view name, const std::vector<TensorInfo>& outputs) {
+  if (const TensorInfo* output = find_tensor(outputs, name); output != nullptr && output->shape)
+    return output->shape->size();
   throw InputError("`...` in --region needs an output of known rank, which '" + std::string(name) +
                    "' is not");
 }
 
-void add_region(std::string_view value, std::span<const TensorInfo> outputs, Regions& regions) {
+void add_region(std::string_view value, const std::vector<TensorInfo>& outputs, Regions& regions) {
   const Argument argument{"--region", value, "OUTPUT[BEGIN:END, ...], such as 'logits[:, :, 0:64, 128:192]'"};
   value = trim(value);
   const size_t bracket = value.rfind('[');
   if (bracket == std::string_view::npos || !value.ends_with(']')) argument.reject();
   std::string name(value.substr(0, bracket));
   if (name.empty() && outputs.size() != 1) argument.reject();
-  if (name.empty()) name = outputs[0].name;
+  if (const TensorInfo* output = name.empty() ? outputs.data() : find_tensor(outputs, name))
+    name = output->name;
 
   std::vector<std::string_view> parts = split(value.substr(bracket + 1, value.size() - bracket - 2), ',');
   if (!parts.empty() && parts.back() == "...") {
@@ -122,6 +122,8 @@ Options parse_options(const ModelArguments& arguments) {
   options.threads = arguments.threads;
   options.deterministic = arguments.deterministic;
   options.outputs = arguments.outputs;
+  options.signature = arguments.signature;
+  options.function = arguments.function;
   try {
     if (arguments.memory_budget) options.memory_budget = parse_bytes(*arguments.memory_budget);
   } catch (const InputError& error) {
@@ -132,7 +134,7 @@ Options parse_options(const ModelArguments& arguments) {
   return options;
 }
 
-Regions parse_regions(std::span<const std::string> arguments, std::span<const TensorInfo> outputs) {
+Regions parse_regions(std::span<const std::string> arguments, const std::vector<TensorInfo>& outputs) {
   Regions regions;
   for (const std::string& value : arguments) add_region(value, outputs, regions);
   return regions;

@@ -14,6 +14,6 @@ Options parse_options(const ModelArguments& arguments);
 
 /// Reads "logits[:, :, 0:64]". The name may be left out when there is one output, and `...` stands for
 /// whole axes.
-Regions parse_regions(std::span<const std::string> arguments, std::span<const TensorInfo> outputs);
+Regions parse_regions(std::span<const std::string> arguments, const std::vector<TensorInfo>& outputs);
 
 }  // namespace lamina::cli

@@ -8,11 +8,12 @@
 
 namespace lamina::formats {
 
-/// The contents of a model file. Throws a ModelError that names it.
+/// The contents of a model file, or of a SavedModel folder's saved_model.pb. Throws a ModelError that names
+/// it.
 Bytes open_model(const std::string& path);
 
 /// Reads a model of any supported format, told by its content. Constants refer to `file`, and are not read.
-/// `path` names the model in messages and locates external data; it is empty for a model given as bytes.
+/// `path` names the model in messages and locates its weights; it is empty for a model given as bytes.
 ///
 /// Operators that Lamina does not know stay in the graph. Throws ModelError, UnsupportedError, or
 /// InputError for a selection that does not suit the model.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/tensorflow/mistakes.h"
+
 namespace lamina::formats {
 namespace {
 
@@ -22,11 +24,11 @@ constexpr Signature kSignatures[] = {
     {0, "\x80\x03", kPickle},
     {0, "\x80\x04", kPickle},
     {0, "\x80\x05", kPickle},
-    {4, "TFL3", "this is a TFLite model; convert it to ONNX, for example with tf2onnx"},
+    {4, "TFL3",
+     "this is a TFLite model; use the SavedModel or the frozen GraphDef that it was converted from, or an "
+     "ONNX export"},
     {4, "ORTM", "this is in ONNX Runtime's own .ort format; use the .onnx file that it was made from"},
     {0, "GGUF", "this is a GGUF file; use an ONNX export of the model"},
-    {0, "\x89HDF",
-     "this is an HDF5 file, such as a Keras model; convert it to ONNX, for example with tf2onnx"},
     {0, "\x93NUMPY", "this is a NumPy array, not a model"},
     {0, "\x1f\x8b", "this is a gzip archive; unpack it first"},
 };
@@ -57,6 +59,7 @@ std::optional<std::string_view> describe_other_format(std::string_view contents)
   if (is_safetensors(contents)) {
     return "this is a safetensors file, which has weights but no graph; use an ONNX export of the model";
   }
+  if (const auto description = tensorflow::describe_contents(contents)) return description;
   for (const Signature& signature : kSignatures) {
     if (contents.substr(std::min(signature.offset, contents.size())).starts_with(signature.magic)) {
       return signature.description;

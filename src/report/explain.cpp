@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "formats/selection.h"
 #include "report/shapes_sources.h"
 #include "report/table.h"
 
@@ -230,7 +231,11 @@ std::string steps_text(std::span<const Step> steps, const std::string& title) {
 
 }  // namespace
 
-Explanation explain(const Analysis& analysis, const std::string& tensor) {
+Explanation explain(const Analysis& analysis, const std::string& name) {
+  const std::vector<Entry> entries = named_tensors(analysis);
+  const Entry* entry =
+      formats::find_named(entries, name, [](const Entry& item) -> std::string_view { return *item.name; });
+  const std::string& tensor = entry != nullptr ? *entry->name : name;
   const std::deque<Scope> scopes = scopes_of(analysis);
   for (const Scope& scope : scopes) {
     for (const auto& [value, producer] : scope.defined_values()) {

@@ -1,6 +1,7 @@
 #include "report/plan_tensors.h"
 
 #include "base/tensor.h"
+#include "formats/selection.h"
 #include "report/tensors.h"
 
 namespace lamina::report {
@@ -61,7 +62,7 @@ void TensorList::add_conversions(const plan::Inventory& inventory) {
 
 void TensorList::move_to(Json& document) && {
   for (const std::string& name : sizing_.exact) {
-    if (names_.contains(name)) continue;
+    if (names_.contains(name) || names_.contains(formats::other_spelling(name))) continue;
     std::vector<std::string> stored;
     stored.reserve(entries_.size());
     for (const auto& named : entries_) stored.push_back(named.first);

@@ -132,7 +132,7 @@ def test_the_source_can_be_replaced(cli, tmp_path):
     assert graph.initializer[0].raw_data == weights.tobytes()
     assert list(tmp_path.iterdir()) == [path]
     assert "cannot write the model" in cli("shapes", path, "-o", tmp_path / "no" / "m.onnx", status=1).stderr
-    cli("shapes", path, "-o", path, "--output", "t", status=2)
+    cli("shapes", path, "-o", path, "--output", "t", status=1)
 
 
 def test_external_data_must_still_be_found(tmp_path):

@@ -343,7 +343,8 @@ ModelMessage parse_whole_model(std::string_view contents) {
     return model;
   } catch (const WireError& error) {
     // Every ONNX writer begins with the IR version: field 1, a varint.
-    if (!contents.starts_with('\x08')) fail<ModelError>("this is not an ONNX model");
+    if (!contents.starts_with('\x08'))
+      fail<ModelError>("this is not an ONNX model, a GraphDef or a SavedModel");
     fail<ModelError>(
         "the ONNX model is truncated or damaged: {} (the file has {} bytes); download or export it again",
         error.what(), contents.size());

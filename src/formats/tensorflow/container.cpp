@@ -1,6 +1,7 @@
 #include "formats/tensorflow/container.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "formats/wire.h"
 
@@ -110,6 +111,12 @@ int serving_rank(std::string_view meta_graph) {
 }
 
 }  // namespace
+
+std::string model_file(const std::string& path) {
+  const std::filesystem::path inner = std::filesystem::path(path) / kSavedModelFile;
+  std::error_code ignored;
+  return !path.empty() && std::filesystem::exists(inner, ignored) ? inner.string() : path;
+}
 
 std::optional<Container> container_of(std::string_view contents) {
   // A SavedModel begins with its version, 1. In an ONNX file of that version, text follows.

@@ -10,6 +10,10 @@ namespace lamina::formats::tensorflow {
 
 enum class Container : std::uint8_t { graph, meta_graph, saved_model };
 
+inline constexpr std::string_view kSavedModelFile = "saved_model.pb";
+/// The saved_model.pb in a folder that has one. Any other path stays as it is.
+std::string model_file(const std::string& path);
+
 /// Goes by how the contents begin, so it also knows a file that is cut off.
 std::optional<Container> container_of(std::string_view contents);
 /// Such as "SavedModel".

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/tensorflow/checkpoint.h"
 #include "formats/tensorflow/results.h"
 #include "formats/wire.h"
 
@@ -120,11 +121,26 @@ Graph import_chosen_function(const GraphDef& source, const Bytes& file, const Se
   return graph;
 }
 
+[[noreturn]] void refuse_damaged(const Model& model, const WireError& error) {
+  fail<ModelError>("the {} is truncated or damaged: {} (the file has {} bytes); download or export it again",
+                   name_of(model.container), error.what(), model.file.view.size());
+}
+
 }  // namespace
 
-Request make_request(const MetaGraph& meta, const GraphDef& graph, const Selection& selection) {
+Model::Model(Bytes contents, Container kind, const std::string& given)
+    : file(std::move(contents)), container(kind), path(model_file(given)) {
+  try {
+    meta = open_container(file.view, container);
+    graph = parse_graph(meta.graph);
+  } catch (const WireError& error) {
+    refuse_damaged(*this, error);
+  }
+}
+
+Request Model::request_for(const Selection& selection) const {
   const Signature* signature = choose_signature(meta, graph, selection);
-  Request request{choose_inputs(signature, graph, selection), {}, [](const NodeDef&) { return Tensor(); }};
+  Request request{choose_inputs(signature, graph, selection)};
   for (const std::string& name : selection.outputs) {
     if (std::ranges::count(request.outputs, name, &Request::Port::name) == 0)
       request.outputs.push_back(choose_output(signature, graph, name));
@@ -137,17 +153,17 @@ Request make_request(const MetaGraph& meta, const GraphDef& graph, const Selecti
   return request;
 }
 
-Graph import_model(const Bytes& file, Container container, const std::string& path,
-                   const Selection& selection) try {
-  const MetaGraph meta = open_container(file.view, container);
-  const GraphDef source = parse_graph(meta.graph);
-  if (!selection.function.empty()) return import_chosen_function(source, file, selection);
-  Request request = make_request(meta, source, selection);
-  (void)path;
-  return import_graph(source, file, request);
+Graph Model::import(Request request) const {
+  Checkpoint checkpoint(graph, meta, container, path);
+  request.variable = [&](const NodeDef& node) { return checkpoint.value_of(node); };
+  return import_graph(graph, file, request);
+}
+
+Graph Model::import(const Selection& selection) const try {
+  return selection.function.empty() ? import(request_for(selection))
+                                    : import_chosen_function(graph, file, selection);
 } catch (const WireError& error) {
-  fail<ModelError>("the {} is truncated or damaged: {} (the file has {} bytes); download or export it again",
-                   name_of(container), error.what(), file.view.size());
+  refuse_damaged(*this, error);
 }
 
 }  // namespace lamina::formats::tensorflow

@@ -6,11 +6,23 @@
 
 namespace lamina::formats::tensorflow {
 
-/// The inputs and outputs that a selection means. Throws InputError.
-Request make_request(const MetaGraph& meta, const GraphDef& graph, const Selection& selection);
+/// A GraphDef, MetaGraphDef or SavedModel. Messages do not name the file.
+struct Model {
+  /// `given` is the path of the file or of its folder, or empty for a model given as bytes. Throws
+  /// ModelError.
+  Model(Bytes contents, Container kind, const std::string& given);
 
-/// `formats::import_model` for TensorFlow's files. Messages do not name the file.
-Graph import_model(const Bytes& file, Container container, const std::string& path,
-                   const Selection& selection);
+  /// The inputs and outputs that a selection means. Throws InputError.
+  Request request_for(const Selection& selection) const;
+  /// Variables get their values from the checkpoint.
+  Graph import(Request request) const;
+  Graph import(const Selection& selection) const;
+
+  Bytes file;
+  Container container;
+  std::string path;  ///< Of the file.
+  MetaGraph meta;
+  GraphDef graph;
+};
 
 }  // namespace lamina::formats::tensorflow

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace lamina::formats::tensorflow {
+
+/// The values refer to the file's contents.
+using Table = std::map<std::string, std::string_view, std::less<>>;
+
+/// Whether the contents end as those of a checkpoint's index do.
+bool is_table(std::string_view contents);
+
+/// Reads a checkpoint's index, which has LevelDB's table format, and verifies its checksums. Throws
+/// WireError, or UnsupportedError if it is compressed.
+Table read_table(std::string_view contents);
+
+}  // namespace lamina::formats::tensorflow
