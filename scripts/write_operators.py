@@ -4,6 +4,7 @@ python scripts/write_operators.py build/dev
 """
 
 import collections
+import re
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,7 @@ PAGE = Path(__file__).parent.parent / "docs/operators.md"
 MARK = "<!-- scripts/write_operators.py writes all below this line. -->\n"
 OLDEST_OPSET = 6
 CONTRIB = "com.microsoft."
+TENSORFLOW = "Besides the calls, control flow, lists and variables of [tensorflow.md](tensorflow.md):"
 # The importer replaces these, so the registry never sees them.
 IMPORTED = {"Constant": "rewritten", "Scatter": "rewritten", "Upsample": "rewritten"}
 
@@ -36,6 +38,12 @@ def standard_versions() -> dict[str, list[int]]:
     }
 
 
+def tensorflow_names(kinds: dict[str, str]) -> list[str]:
+    """Without the operators that only the importer adds."""
+    names = {name.removeprefix("tf.") for name in kinds if name.startswith("tf.")}
+    return sorted(name for name in names if not re.fullmatch(r"After|Fourier|ToBool|List(?!Diff)\w+", name))
+
+
 def text(build: Path) -> str:
     kinds, standard = registry(build), standard_versions()
     lines = ["", "## ai.onnx", "", "| Operator | Versions | Kind |", "|---|---|---|"]
@@ -48,6 +56,14 @@ def text(build: Path) -> str:
     ]
     lines += ["", "## com.microsoft", "", "| Operator | Kind |", "|---|---|"]
     lines += [f"| {name.removeprefix(CONTRIB)} | {kind} |" for name, kind in kinds.items() if CONTRIB in name]
+    lines += [
+        "",
+        "## TensorFlow",
+        "",
+        TENSORFLOW,
+        "",
+        textwrap.fill(f"{', '.join(tensorflow_names(kinds))}.", 118),
+    ]
     return PAGE.read_text().partition(MARK)[0] + MARK + "\n".join(lines) + "\n"
 
 
