@@ -64,6 +64,11 @@ Item Block::reach(Item item) {
   return item;
 }
 
+void Block::add_check(const std::string& label, ValueId condition, std::string message) {
+  checks.push_back(add("tf.Assert", label, {condition},
+                       {{"message", std::move(message)}, {"is_nested", int64_t{is_nested()}}}));
+}
+
 ValueId Block::all_checks(const std::string& label, ValueId first) {
   for (const ValueId check : checks) first = add("And", label, {first, check});
   return first;
@@ -96,7 +101,7 @@ Items Block::add_branch(const std::string& label, ValueId condition,
   Items items;
   for (const Item& result : results[0]) items.push_back(fresh(*this, result, node.outputs));
   const bool has_checks = !if_true.checks.empty() || !if_false.checks.empty();
-  if (has_checks) node.outputs.push_back(checks.emplace_back(graph.add_value()));
+  const ValueId passed = has_checks ? node.outputs.emplace_back(graph.add_value()) : kNoValue;
   for (size_t side = 0; side < blocks.size(); ++side) {
     Block& block = *blocks[side];
     for (const Item& result : results[side]) pass(block.reach(result), block.graph.outputs);
@@ -104,6 +109,7 @@ Items Block::add_branch(const std::string& label, ValueId condition,
       block.graph.outputs.push_back(block.all_checks(label, block.add_scalar(DType::boolean, 1)));
   }
   close(std::move(node), blocks);
+  if (has_checks) add_check(label, passed, "");
   return items;
 }
 

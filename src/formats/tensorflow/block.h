@@ -58,6 +58,7 @@ class Block {
     return add_node(std::move(op), label, std::move(inputs), std::move(attributes), 1)[0];
   }
   ValueId add_scalar(DType dtype, double value);
+  void add_check(const std::string& label, ValueId condition, std::string message);
   Item tensor(ValueId value) const { return {Item::Kind::tensor, this, {value}}; }
 
   /// An item of this block or of one around it, as this block sees it.

@@ -111,8 +111,7 @@ Items Scope::import_assertion(const Site& site) {
       }
     }
   }
-  block_.checks.push_back(site.add("tf.Assert", {site.value(0)},
-                                   {{"message", message}, {"is_nested", int64_t{block_.is_nested()}}}));
+  block_.add_check(site.label, site.value(0), std::move(message));
   return {};
 }
 

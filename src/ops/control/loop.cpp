@@ -90,6 +90,7 @@ class Loop final : public Repeating {
     arguments[1] = {go_on_};
     Trips trips(stacks_.size());
     for (int64_t trip = 0; trip < limit && goes_on; ++trip) {
+      if (trip == kMostTrips) fail<InputError>("it has not ended after {} trips", trip);
       arguments[0] = {tensor_of_ints(DType::int64, trip_shape_, {&trip, 1})};
       std::vector<Data> results = call.subgraphs.call(0, arguments);
       goes_on = scalar_in(results[0]) != 0;
@@ -170,6 +171,8 @@ class Scan final : public Repeating {
 
   void run(const DynamicCall& call) const override {
     const int64_t length = call.inputs[carried_count_].tensor.shape()[input_axes_[0]];
+    if (length > kMostTrips)
+      fail<InputError>("it would make {} trips, but the limit is {}", length, kMostTrips);
     std::vector<Data> arguments(call.inputs.begin(), call.inputs.end());
     Trips trips(stacks_.size());
     for (int64_t trip = 0; trip < length; ++trip) {

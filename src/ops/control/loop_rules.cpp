@@ -48,7 +48,9 @@ Type with_positions(Type form, std::span<const Expr> values) {
 }  // namespace
 
 LoopRules::LoopRules(Inference& node)
-    : node_(node), locals_(node), trip_(node.surroundings().new_size("it is the number of the trip")) {}
+    : node_(node),
+      locals_(node),
+      trip_(node.surroundings().new_size("it is the number of the trip", 0, kMostTrips - 1)) {}
 
 LoopRules::Carried LoopRules::start(Type form, const Type& entry) const {
   Carried carried{std::move(form), {}};
@@ -106,9 +108,16 @@ bool LoopRules::widen(Carried& carried, const Type& in, const Type& out) {
   bool widened = false;
   for (size_t index = 0; index < before.size(); ++index) {
     Position& position = carried.positions[index];
-    if (position.changes || before[index] == after[index]) continue;
-    position.state = node_.surroundings().new_size("it changes from trip to trip",
-                                                   position.is_size ? 0 : sym::Range::kNoMin);
+    const Expr step = after[index] - before[index];
+    if (position.is_guess ? step == *position.step : position.changes || step == 0) continue;
+    // A guess that the next round confirms holds by induction. Unlike a free symbol, it bounds an int32
+    // counter.
+    position.is_guess = !position.changes && !locals_.occur_in(step);
+    position.step = position.is_guess ? std::optional(step) : std::nullopt;
+    position.state = position.is_guess
+                         ? position.entry + trip_ * step
+                         : node_.surroundings().new_size("it changes from trip to trip",
+                                                         position.is_size ? 0 : sym::Range::kNoMin);
     position.changes = widened = true;
   }
   return widened;
@@ -120,7 +129,7 @@ bool LoopRules::find_steps(Carried& carried, const Type& in, const Type& out) {
   bool found = false;
   for (size_t index = 0; index < before.size(); ++index) {
     Position& position = carried.positions[index];
-    if (!position.changes || locals_.occur_in(after[index] - before[index])) continue;
+    if (!position.changes || position.step || locals_.occur_in(after[index] - before[index])) continue;
     position.step = after[index] - before[index];
     position.state = position.entry + trip_ * *position.step;
     found = true;
@@ -135,8 +144,8 @@ void LoopRules::solve(std::span<const Type> before, std::span<const Type> entry,
   const auto in = [&](size_t index) -> const Type& { return body_.inputs[before.size() + index]; };
   const auto out = [&](size_t index) -> const Type& { return body_.outputs[first_carried + index]; };
 
-  // A form only loses detail, and a position of it widens only once, so this ends. Steps are sought only at
-  // a fixed point, and the body is inferred with them to the next.
+  // A form only loses detail, and a position of it widens at most twice, so this ends. Steps are sought only
+  // at a fixed point, and the body is inferred with them to the next.
   for (bool has_steps = false;;) {
     infer_body(before, after, condition);
     bool changed = false;

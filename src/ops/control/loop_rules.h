@@ -4,6 +4,9 @@
 
 namespace lamina::ops::control {
 
+/// A loop that would make more trips fails, so that its counters are known not to overflow.
+inline constexpr int64_t kMostTrips = int64_t{1} << 30;
+
 /// The shape rule of a loop: finds types of the carried values that hold on every trip, then those at the
 /// end.
 ///
@@ -49,6 +52,7 @@ class LoopRules {
     bool is_size;
     bool changes = false;
     std::optional<Expr> step;  ///< What each trip adds, if always the same.
+    bool is_guess = false;     ///< The step is the first trip's, and each round checks it.
   };
   struct Carried {
     Type form;  ///< Says which positions there are.

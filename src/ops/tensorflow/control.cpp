@@ -19,8 +19,7 @@ class Assert final : public Operator {
     if (!holds) throw Blocked{0, Blocked::Need::value};
     const std::string message = node.attributes().get_string("message", "");
     node.require(sym::not_equal(*holds, 0), message.empty() ? "the assertion must hold" : message);
-    if (!node.attributes().get_flag("is_nested") || holds->is_constant())
-      node.output(0) = Type::of(scalar(DType::boolean, 1));
+    if (!node.attributes().get_flag("is_nested")) node.output(0) = Type::of(scalar(DType::boolean, 1));
   }
 
   bool lower(Builder& builder) const override {
