@@ -10,6 +10,7 @@ void register_all(Registry& registry);
 void register_arithmetic(Registry& registry);
 void register_fake_quantization(Registry& registry);
 void register_generators(Registry& registry);
+void register_heap_order(Registry& registry);
 void register_products(Registry& registry);
 void register_reducers(Registry& registry);
 void register_segments(Registry& registry);

@@ -63,7 +63,13 @@ void l2_loss(Expander& x) {
 
 void top_k(Expander& x) {
   const Expr k = x.input_count() > 1 ? integer_input(x, 1, "k") : x.attributes().get_int("k");
-  const ValueIds results = x.add_node("TopK", {x.input(0), x.list({k})}, {}, 2);
+  ValueIds results(2, kNoValue);
+  if (x.attributes().get_flag("sorted", true)) {
+    results = x.add_node("TopK", {x.input(0), x.list({k})}, {}, 2);
+  } else {
+    results[1] = x("lamina.HeapOrder", {x.input(0), x.list({k})});
+    results[0] = x("GatherElements", {x.input(0), results[1]}, {{"axis", int64_t{-1}}});
+  }
   x.set_output(0, results[0]);
   x.set_output(1, x.cast(results[1], index_dtype(x, "index_type", DType::int32)));
 }

@@ -6,6 +6,7 @@ void register_all(Registry& registry) {
   register_arithmetic(registry);
   register_fake_quantization(registry);
   register_generators(registry);
+  register_heap_order(registry);
   register_products(registry);
   register_reducers(registry);
   register_segments(registry);
