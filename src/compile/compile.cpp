@@ -112,6 +112,7 @@ Program compile(Graph graph, const DimBounds& bounds, const Settings& settings) 
 
   Rewriter rewriter(draft, analyzer, symbols, settings);
   fusion::keep_tables_quantized(rewriter);
+  fusion::fuse_atrous_convolutions(rewriter);
   rewriter.simplify();
   add_output_sizes(draft, symbols);
   fusion::fuse(rewriter, [&] { drop_dead_nodes(draft, symbols, analyzer.conditions_on_data()); });

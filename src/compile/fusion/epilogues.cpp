@@ -154,6 +154,22 @@ bool fuse_operation(Rewriter& graph, size_t side) {
   return taken && replace_with(graph, product->add_to(graph));
 }
 
+/// A bias after a Reshape that splits the columns into heads, as an Einsum leaves it.
+bool fuse_split_bias(Rewriter& graph, size_t side) {
+  const Node* view = sole_producer(graph, graph.input(side));
+  if (graph.node().op != "Add" || view == nullptr || !is_reshape(*view)) return false;
+  const Tensor bias = graph.type(graph.input(1 - side)).constant;
+  std::optional<Product> product = Product::of(graph, view->inputs[0]);
+  const Shape shape = shape_of(graph, graph.input(side));
+  if (!bias || !product || product->kind != Product::Kind::matrix || product->has_activation() ||
+      product->shape.back() != bias.size() || bias.shape().size() > shape.size() ||
+      !std::equal(bias.shape().rbegin(), bias.shape().rend(), shape.rbegin())) {
+    return false;
+  }
+  return take_bias(graph, *product, add_vector(graph, to_doubles(bias)), 1) &&
+         replace_with(graph, reshaped(graph, product->add_to(graph), shape));
+}
+
 bool fuse_activation(Rewriter& graph, const kernels::Activation& activation) {
   const Node* view = sole_producer(graph, graph.input(0));
   std::optional<Product> product =
@@ -174,7 +190,7 @@ bool fuse_epilogue(Rewriter& graph) {
     return fuse_activation(graph, activation);
   if (graph.node().inputs.size() != 2 || !graph.type(graph.node().outputs[0]).shape) return false;
   const size_t later = graph.position(graph.input(1)) > graph.position(graph.input(0)) ? 1 : 0;
-  return fuse_operation(graph, later) || fuse_operation(graph, 1 - later);
+  return fuse_operation(graph, later) || fuse_operation(graph, 1 - later) || fuse_split_bias(graph, later);
 }
 
 }  // namespace lamina::compile::fusion

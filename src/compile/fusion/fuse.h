@@ -12,4 +12,8 @@ void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes);
 /// gave them, since afterwards the whole table would have been folded into floats.
 void keep_tables_quantized(Rewriter& rewriter);
 
+/// Turns TensorFlow's space-to-batch spelling of a dilated convolution into one. It too comes before
+/// lowering.
+void fuse_atrous_convolutions(Rewriter& rewriter);
+
 }  // namespace lamina::compile::fusion

@@ -12,6 +12,10 @@ using Pattern = bool (*)(Rewriter& graph);
 bool drop_no_op(Rewriter& graph);
 /// A Reshape of a Reshape, and a Transpose of a Transpose.
 bool merge_views(Rewriter& graph);
+/// Moves the Transpose that puts an image's channels last below a node that works in any order of axes.
+bool sink_transpose(Rewriter& graph);
+/// A channels-last convolution over one axis, spelt as one over two with a Reshape on each side.
+bool squeeze_convolution(Rewriter& graph);
 /// Two products with a softmax between them, and what scales or masks the scores.
 bool fuse_attention(Rewriter& graph);
 /// A rotary position embedding.

@@ -9,7 +9,9 @@ namespace lamina::compile::fusion {
 bool fuse_padding(Rewriter& graph) {
   constexpr int64_t kMaxPad = 1 << 16;
   const Node& node = graph.node();
-  const Node* pad = node.op == "Conv" ? sole_producer(graph, node.inputs[0], "Pad") : nullptr;
+  if (node.op != "Conv") return false;
+  const Node* transpose = sole_producer(graph, node.inputs[0], "Transpose");
+  const Node* pad = sole_producer(graph, (transpose != nullptr ? *transpose : node).inputs[0], "Pad");
   if (pad == nullptr || pad->attributes.get_string("mode", "constant") != "constant" ||
       (pad->input(2) != kNoValue && scalar_of(graph, pad->input(2)) != 0) ||
       node.attributes.get_string("auto_pad", "").starts_with("SAME")) {
@@ -19,11 +21,13 @@ bool fuse_padding(Rewriter& graph) {
   const std::optional<Dims> added = static_dims(graph.facts(*pad).params);
   if (!added) return false;
   const size_t spatial = added->size() / 2 - 2;
+  const std::vector<int64_t> order =
+      transpose != nullptr ? permutation_of(graph, *transpose) : std::vector<int64_t>();
   std::vector<int64_t> pads = node.attributes.get_ints("pads");
   pads.resize(2 * spatial);
   for (size_t index = 0; index < added->size(); ++index) {
     const size_t axis = index / 2;
-    const int64_t count = (*added)[index];
+    const int64_t count = (*added)[order.empty() ? index : 2 * order[axis] + index % 2];
     if (count == 0) continue;
     if (axis < 2 || count < 0) return false;
     int64_t& total = pads[index % 2 * spatial + axis - 2];
@@ -35,6 +39,7 @@ bool fuse_padding(Rewriter& graph) {
   attributes.set("pads", std::move(pads));
   ValueIds inputs = node.inputs;
   inputs[0] = pad->inputs[0];
+  if (!order.empty()) inputs[0] = graph.add("Transpose", {inputs[0]}, {{"perm", order}});
   return replace_with(graph, graph.add("Conv", std::move(inputs), std::move(attributes)));
 }
 
