@@ -25,7 +25,11 @@ void collect(const Graph& graph, const GraphFacts* facts, std::map<std::string, 
     if (!what.empty() && found[what].count++ == 0) found[what].first = node.label;
     for (size_t inner = 0; inner < node.subgraphs.size(); ++inner) {
       const bool inferred = known != nullptr && inner < known->subgraphs.size();
-      collect(*node.subgraphs[inner], inferred ? known->subgraphs[inner].get() : nullptr, found);
+      const GraphFacts* inside = inferred ? known->subgraphs[inner].get() : nullptr;
+      const bool is_taken =
+          known == nullptr || !known->op || known->op->taken_subgraph().value_or(inner) == inner;
+      if (is_taken && (inside == nullptr || inside->failure.empty()))
+        collect(*node.subgraphs[inner], inside, found);
     }
   }
 }

@@ -135,8 +135,23 @@ def test_an_update_matters_only_if_an_output_waits_for_it():
         node("counted", "Neg", "x", "^count"),
     )
     np.testing.assert_array_equal(run(model, x=X), -X)
-    with pytest.raises(lamina.UnsupportedError, match=r"'count' updates a variable.*for inference"):
+    with pytest.raises(lamina.UnsupportedError, match=r"'count': it updates a variable.*for inference"):
         lamina.load(model, outputs=["counted"])
+
+
+def test_the_training_side_of_a_branch_fails_only_when_it_is_taken():
+    model = graph(
+        placeholder("x", 2, 2),
+        placeholder("training", of="bool"),
+        node("switch", "Switch", "x", "training"),
+        node("update", "AssignSub", "switch:1", "switch:1"),
+        node("noisy", "Mystery", "switch:1", "^update"),
+        node("plain", "Neg", "switch:0"),
+        node("y", "Merge", "noisy", "plain"),
+    )
+    np.testing.assert_array_equal(run(model, x=X, training=np.array(False)), -X)
+    with pytest.raises(lamina.InputError, match="updates a variable"):
+        run(model, x=X, training=np.array(True))
 
 
 def test_unsupported_operators_are_listed_together():

@@ -91,8 +91,8 @@ void Block::close(Node node, std::span<Block* const> inner) {
 
 Items Block::add_branch(const std::string& label, ValueId condition,
                         FunctionRef<Items(Block&, bool)> branch) {
-  Block if_true(this);
-  Block if_false(this);
+  Block if_true(this, true);
+  Block if_false(this, true);
   const std::array blocks{&if_true, &if_false};
   const std::array results{branch(if_true, true), branch(if_false, false)};
   check_alike(label, results[0], results[1]);

@@ -44,7 +44,7 @@ using Items = std::vector<Item>;
 /// A graph being built: the model's, or that of a branch or a loop's body.
 class Block {
  public:
-  explicit Block(Block* outer = nullptr) : outer_(outer) {}
+  explicit Block(Block* outer = nullptr, bool is_branch = false) : outer_(outer), is_branch_(is_branch) {}
   Block(const Block&) = delete;
 
   Graph graph;
@@ -52,6 +52,7 @@ class Block {
   ValueIds checks;
 
   bool is_nested() const { return outer_ != nullptr; }
+  bool is_branch() const { return is_branch_; }
   ValueIds add_node(std::string op, const std::string& label, ValueIds inputs, Attributes attributes,
                     size_t output_count);
   ValueId add(std::string op, const std::string& label, ValueIds inputs, Attributes attributes = {}) {
@@ -79,6 +80,7 @@ class Block {
   void close(Node node, std::span<Block* const> inner);
 
   Block* outer_;
+  bool is_branch_;
   std::vector<ValueId> captured_;                  ///< Values of the block around.
   std::unordered_map<ValueId, ValueId> captures_;  ///< Their stand-ins.
 };

@@ -62,10 +62,13 @@ std::optional<Items> Scope::import_source(int index, const Site& site) {
   if (op == "VarIsInitializedOp" || op == "IsVariableInitialized")
     return site.tensors({block_.add_scalar(DType::boolean, 1)});
   if (updates_variable(op)) {
-    fail<UnsupportedError>(
-        "{} updates a variable, but Lamina keeps no state between calls. Export the model for inference "
-        "(training=False), pass its state in and out as tensors, or choose other outputs",
-        site.label);
+    constexpr const char* kWhy =
+        "it updates a variable, but Lamina keeps no state between calls. Export the model for inference "
+        "(training=False), pass its state in and out as tensors, or choose other outputs";
+    if (!block_.is_branch()) fail<UnsupportedError>("{}: {}", site.label, kWhy);
+    // Frozen graphs often keep the training side of a batch norm, which inference never takes.
+    block_.add_check(site.label, block_.add_scalar(DType::boolean, 0), kWhy);
+    return site.inputs;
   }
   if (op != "PlaceholderWithDefault" || block_.is_nested() || !instance_.prefix.empty()) return std::nullopt;
   const Tensor fallback = block_.graph.values[site.value(0)].constant;
