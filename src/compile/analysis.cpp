@@ -1,5 +1,7 @@
 #include "compile/analysis.h"
 
+#include <algorithm>
+
 namespace lamina::compile {
 
 Analysis::Analysis(Graph source, const DimBounds& bounds)
@@ -16,6 +18,10 @@ Symbols& Analysis::infer(const DimBounds& bounds, bool cautious) {
   }
   rules = analyzer.rules();
   plain_rules = analyzer.plain_rules();
+  // A rule about the dims of a tensor whose rank is unknown tells a user nothing.
+  const auto is_nowhere = [&](SymbolId id) { return (*owned_)[id].origin.kind == Origin::Kind::none; };
+  std::erase_if(plain_rules,
+                [&](Expr rule) { return std::ranges::any_of(sym::symbols_of(rule), is_nowhere); });
   assumptions = analyzer.assumptions();
   for (SymbolId id = 0; id < owned_->size(); ++id) ranges.push_back(owned_->range(id));
   return *owned_;

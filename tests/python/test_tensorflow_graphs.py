@@ -169,6 +169,15 @@ def test_unsupported_operators_are_listed_together():
     assert "Summary" not in str(refusal.value)
 
 
+def test_an_input_has_the_rank_that_its_reader_needs():
+    open_input = node("x", "Placeholder", dtype=dtype("float32"))
+    assert shapes(graph(open_input, constant("w", X), node("y", "MatMul", "x", "w")), "y")["y"] == [
+        "x_dim0",
+        2,
+    ]
+    assert shapes(graph(open_input, node("y", "Relu", "x")), "y")["y"] is None
+
+
 def listed(*values, sizes):
     tensor = field(1, 3) + field(2, dims(sizes)) + b"".join(field(7, value) for value in values)
     return graph(node("y", "Const", dtype=dtype("int32"), value=field(8, tensor)))

@@ -46,6 +46,33 @@ Item add_input(Block& model, const std::string& name, const DeclaredType& type) 
   return model.tensor(model.graph.inputs.emplace_back(model.graph.add_value({name, {}, type})));
 }
 
+/// Old graphs often leave out the rank of an input that an operator takes at only one rank.
+void deduce_input_ranks(Graph& graph) {
+  constexpr std::pair<std::string_view, size_t> kRanks[] = {{"tf.AvgPool", 4},
+                                                            {"tf.Conv2D", 4},
+                                                            {"tf.Conv3D", 5},
+                                                            {"tf.DepthToSpace", 4},
+                                                            {"tf.DepthwiseConv2dNative", 4},
+                                                            {"tf.MatMul", 2},
+                                                            {"tf.MaxPool", 4},
+                                                            {"tf.ResizeBicubic", 4},
+                                                            {"tf.ResizeBilinear", 4},
+                                                            {"tf.ResizeNearestNeighbor", 4},
+                                                            {"tf.SpaceToDepth", 4}};
+  std::unordered_map<ValueId, ValueId> unranked;
+  for (const ValueId input : graph.inputs) {
+    if (!graph.values[input].declared.shape) unranked[input] = input;
+  }
+  for (const Node& node : graph.nodes) {
+    const auto source = unranked.find(node.input(0));
+    if (source == unranked.end()) continue;
+    const ValueId input = source->second;
+    if (node.op == "Identity" || node.op == "tf.Cast") unranked[node.outputs[0]] = input;
+    const auto* row = std::ranges::find(kRanks, node.op, &std::pair<std::string_view, size_t>::first);
+    if (row != std::end(kRanks)) graph.values[input].declared.shape.emplace(row->second);
+  }
+}
+
 /// Each output is a value of its own, which also keeps the checks alive.
 Graph finish(Import& import, const Instance& instance, std::span<const std::string> names) {
   Block& model = import.model;
@@ -63,6 +90,7 @@ Graph finish(Import& import, const Instance& instance, std::span<const std::stri
     model.graph.values[output].name = names[index];
   }
   for (const auto& [vertex, input] : import.placeholders) model.graph.inputs.push_back(input);
+  deduce_input_ranks(model.graph);
   return std::move(model.graph);
 }
 
