@@ -14,7 +14,7 @@ namespace {
 Graph import_onnx(const Bytes& file, const std::string& path) {
   if (const auto other = tensorflow::describe_path(path)) fail<ModelError>("{}", *other);
   if (const auto other = describe_other_format(file.view)) fail<ModelError>("{}", *other);
-  return onnx::import_graph(file, tensorflow::model_file(path));
+  return onnx::import_graph(file, path);
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ Graph import_model(const Bytes& file, const std::string& path, const Selection& 
   try {
     if (const auto container = tensorflow::container_of(file.view))
       return tensorflow::Model(file, *container, path).import(selection);
-    graph = import_onnx(file, path);
+    graph = import_onnx(file, tensorflow::model_file(path));
   } catch (const Error&) {
     rethrow_with_context(path.empty() ? "the model's bytes" : tensorflow::model_file(path));
   }

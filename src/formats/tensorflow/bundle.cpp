@@ -119,11 +119,9 @@ struct Bundle::Entry {
 };
 
 Bundle::Bundle(std::string model_path, std::string prefix)
-    : model_path_(std::move(model_path)),
-      prefix_(std::move(prefix)),
-      index_(open_data_file(model_path_, prefix_ + ".index")) {
+    : model_path_(std::move(model_path)), prefix_(std::move(prefix)) {
   try {
-    table_ = read_table(index_.view);
+    table_ = read_table(open_data_file(model_path_, prefix_ + ".index").view);
     if (!table_.contains("")) throw WireError("it has no header");
     for_each_field(table_.at(""), [&](const Field& field) {
       if (field.number() == 1) shard_count_ = field.integer();

@@ -32,7 +32,6 @@ class Bundle {
 
   std::string model_path_;
   std::string prefix_;
-  Bytes index_;
   Table table_;
   int64_t shard_count_ = 0;
   std::map<int64_t, Bytes> shards_;

@@ -10,20 +10,28 @@
 namespace lamina::formats::tensorflow {
 namespace {
 
-/// If `rest` begins with this string or message field: removes it, and gives as much of it as there is.
-std::optional<std::string_view> take_field(std::string_view& rest, int number) try {
-  if (!rest.starts_with(static_cast<char>(number << 3 | 2))) return std::nullopt;
-  rest.remove_prefix(1);
-  const auto size = static_cast<size_t>(take_varint(rest));
-  const std::string_view payload = rest.substr(0, size);
-  rest.remove_prefix(payload.size());
-  return payload;
+/// As much as there is of the first string or message with this number, in a message that may be cut off or
+/// be none at all. Empty if it is not found.
+std::string_view first_field(std::string_view rest, int number) try {
+  while (!rest.empty()) {
+    const int64_t tag = take_varint(rest);
+    const auto encoding = static_cast<Field::Encoding>(tag & 7);
+    if (encoding != Field::Encoding::varint && encoding != Field::Encoding::delimited) break;
+    const auto size = static_cast<size_t>(take_varint(rest));
+    if (encoding == Field::Encoding::varint) continue;
+    const std::string_view payload = rest.substr(0, size);
+    if (tag >> 3 == number) return payload;
+    rest.remove_prefix(payload.size());
+  }
+  return {};
 } catch (const WireError&) {
-  return std::nullopt;
+  return {};
 }
 
-std::string_view first_field(std::string_view message, int number) {
-  return take_field(message, number).value_or("");
+/// Goes down through the first field of each of these numbers.
+std::string_view field_at(std::string_view message, std::initializer_list<int> numbers) {
+  for (const int number : numbers) message = first_field(message, number);
+  return message;
 }
 
 bool is_name(std::string_view name) {
@@ -31,17 +39,14 @@ bool is_name(std::string_view name) {
          std::ranges::all_of(name, [](char letter) { return letter > ' ' && letter <= '~'; });
 }
 
-bool begins_graph(std::string_view rest) {
-  // A node begins with its name and its operator's. A library begins with a function's signature.
-  if (std::optional<std::string_view> node = take_field(rest, 1))
-    return take_field(*node, 1) && is_name(first_field(*node, 2));
-  std::string_view signature = first_field(first_field(first_field(rest, 2), 1), 1);
-  return is_name(take_field(signature, 1).value_or(""));
+/// Whether the first node has an operator, or the first function a name.
+bool is_graph(std::string_view message) {
+  return is_name(field_at(message, {1, 2})) || is_name(field_at(message, {2, 1, 1, 1}));
 }
 
-bool begins_meta_graph(std::string_view rest) {
-  const std::string_view operators = first_field(take_field(rest, 1).value_or(""), 2);
-  return is_name(first_field(first_field(operators, 1), 1)) || begins_graph(first_field(rest, 2));
+/// Whether it has a graph, or lists the operators that it uses, which come first in most files.
+bool is_meta_graph(std::string_view message) {
+  return is_name(field_at(message, {1, 2, 1, 1})) || is_graph(first_field(message, 2));
 }
 
 /// Visits an entry of a map from strings to messages: `visit` gets the fields of the value. Returns the key.
@@ -119,11 +124,10 @@ std::string model_file(const std::string& path) {
 }
 
 std::optional<Container> container_of(std::string_view contents) {
-  // A SavedModel begins with its version, 1. In an ONNX file of that version, text follows.
-  const bool has_version = contents.starts_with("\x08\x01");
-  if (!has_version && begins_graph(contents)) return Container::graph;
-  if (!has_version && begins_meta_graph(contents)) return Container::meta_graph;
-  if (begins_meta_graph(first_field(contents.substr(has_version ? 2 : 0), 2))) return Container::saved_model;
+  if (is_graph(contents)) return Container::graph;
+  if (is_meta_graph(contents)) return Container::meta_graph;
+  // In an ONNX file, this field is the name of the producer.
+  if (is_meta_graph(first_field(contents, 2))) return Container::saved_model;
   return std::nullopt;
 }
 

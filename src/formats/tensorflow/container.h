@@ -14,7 +14,7 @@ inline constexpr std::string_view kSavedModelFile = "saved_model.pb";
 /// The saved_model.pb in a folder that has one. Any other path stays as it is.
 std::string model_file(const std::string& path);
 
-/// Goes by how the contents begin, so it also knows a file that is cut off.
+/// Reads only a few fields, so it also knows a file that is cut off.
 std::optional<Container> container_of(std::string_view contents);
 /// Such as "SavedModel".
 std::string_view name_of(Container container);

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstring>
 
-#include "base/error.h"
 #include "formats/wire.h"
 
 namespace lamina::formats::tensorflow {
@@ -41,23 +40,47 @@ std::string_view take(std::string_view& rest, size_t count) {
 
 size_t take_size(std::string_view& rest) { return static_cast<size_t>(take_varint(rest)); }
 
-std::uint32_t take_word(std::string_view& rest) {
+std::uint32_t take_word(std::string_view& rest, size_t bytes = sizeof(std::uint32_t)) {
   std::uint32_t word = 0;
-  std::memcpy(&word, take(rest, sizeof word).data(), sizeof word);
+  std::memcpy(&word, take(rest, bytes).data(), bytes);
   return word;
 }
 
-/// The block that a handle, an offset and a size, refers to.
-std::string_view block_at(std::string_view contents, std::string_view handle) {
-  take(contents, take_size(handle));
+/// Snappy's format: the size, and then literal bytes and repeats of earlier ones. Old writers use it.
+std::string uncompress(std::string_view rest) {
+  const size_t size = take_size(rest);
+  std::string result;
+  while (!rest.empty()) {
+    const size_t tag = take_word(rest, 1);
+    const size_t kind = tag & 3U;
+    const size_t high = tag >> 2U;
+    if (kind == 0) {
+      result += take(rest, (high < 60 ? high : take_word(rest, high - 59)) + 1);
+      continue;
+    }
+    const size_t distance =
+        kind == 1 ? (high >> 3U << 8U) + take_word(rest, 1) : take_word(rest, kind == 2 ? 2 : 4);
+    if (distance == 0 || distance > result.size()) throw WireError("a compressed block is malformed");
+    for (size_t count = kind == 1 ? (high & 7U) + 4 : high + 1; count > 0; --count)
+      result += result[result.size() - distance];
+  }
+  if (result.size() != size) throw WireError("a compressed block has the wrong size");
+  return result;
+}
+
+/// The block that a handle, an offset and a size, refers to. It must lie at or after `done`, which it moves
+/// on.
+std::string read_block(std::string_view contents, std::string_view handle, size_t& done) {
+  const size_t offset = take_size(handle);
+  if (offset < done) throw WireError("its blocks overlap");
+  take(contents, offset);
   const std::string_view block = take(contents, take_size(handle));
-  const bool is_compressed = take(contents, 1)[0] != 0;
+  done = offset + block.size();
+  const std::uint32_t compression = take_word(contents, 1);
   if (take_word(contents) != checksum_of({block.data(), block.size() + 1}))
     throw WireError("a checksum is wrong");
-  if (is_compressed)
-    throw UnsupportedError(
-        "the checkpoint's index is compressed; load and save the model again in TensorFlow");
-  return block;
+  if (compression > 1) throw WireError("a block has an unknown compression");
+  return compression == 1 ? uncompress(block) : std::string(block);
 }
 
 void for_each_entry(std::string_view block, FunctionRef<void(const std::string&, std::string_view)> visit) {
@@ -92,12 +115,12 @@ Table read_table(std::string_view contents) {
   take_size(footer);
   take_size(footer);
   Table table;
-  const char* done = contents.data();
-  for_each_entry(block_at(contents, footer), [&](const std::string& /*last_key*/, std::string_view handle) {
-    const std::string_view block = block_at(contents, handle);
-    if (block.data() < done) throw WireError("its blocks overlap");
-    done = block.data() + block.size();
-    for_each_entry(block, [&](const std::string& key, std::string_view value) { table.emplace(key, value); });
+  size_t done = 0;
+  const std::string handles = read_block(contents, footer, done);
+  done = 0;
+  for_each_entry(handles, [&](const std::string& /*last_key*/, std::string_view handle) {
+    for_each_entry(read_block(contents, handle, done),
+                   [&](const std::string& key, std::string_view value) { table.emplace(key, value); });
   });
   return table;
 }

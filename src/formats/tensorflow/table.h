@@ -6,14 +6,13 @@
 
 namespace lamina::formats::tensorflow {
 
-/// The values refer to the file's contents.
-using Table = std::map<std::string, std::string_view, std::less<>>;
+using Table = std::map<std::string, std::string, std::less<>>;
 
 /// Whether the contents end as those of a checkpoint's index do.
 bool is_table(std::string_view contents);
 
 /// Reads a checkpoint's index, which has LevelDB's table format, and verifies its checksums. Throws
-/// WireError, or UnsupportedError if it is compressed.
+/// WireError.
 Table read_table(std::string_view contents);
 
 }  // namespace lamina::formats::tensorflow
