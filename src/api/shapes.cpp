@@ -3,6 +3,7 @@
 #include "api/fixed_sizes.h"
 #include "api/load.h"
 #include "api/shape_notes.h"
+#include "api/tensorflow_notes.h"
 #include "report/explain.h"
 
 namespace lamina {
@@ -42,8 +43,10 @@ void Shapes::require_known(const std::vector<std::string>& operators) const {
 }
 
 void Shapes::save(const std::string& path) const {
+  if (const auto container = formats::tensorflow::container_of(impl_->file.view))
+    return api::save_annotated({impl_->file, *container, impl_->path}, impl_->options, path);
   if (!impl_->options.outputs.empty())
-    fail<InputError>("a model is written back whole, so its outputs cannot be chosen at the same time");
+    fail<InputError>("an ONNX model is written back whole, so its outputs cannot be chosen at the same time");
   formats::onnx::write_annotated(impl_->file.view, impl_->path,
                                  api::shape_notes(impl_->analysis, impl_->options), path);
 }

@@ -4,8 +4,8 @@
 
 namespace lamina::compile {
 
-Analysis::Analysis(Graph source, const DimBounds& bounds)
-    : graph(std::move(source)), symbols(infer(bounds, false)) {}
+Analysis::Analysis(Graph source, const DimBounds& bounds, bool cautious)
+    : graph(std::move(source)), symbols(infer(bounds, cautious)) {}
 
 Symbols& Analysis::infer(const DimBounds& bounds, bool cautious) {
   owned_ = std::make_unique<Symbols>();

@@ -13,7 +13,8 @@ class Analysis {
   std::unique_ptr<Symbols> owned_;
 
  public:
-  Analysis(Graph source, const DimBounds& bounds);
+  /// A `cautious` one makes no assumptions.
+  Analysis(Graph source, const DimBounds& bounds, bool cautious = false);
 
   Graph graph;
   GraphFacts facts;

@@ -1,11 +1,13 @@
 #include "formats/tensorflow/model.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "formats/tensorflow/checkpoint.h"
 #include "formats/tensorflow/results.h"
 #include "formats/wire.h"
+#include "graph/prune.h"
 
 namespace lamina::formats::tensorflow {
 namespace {
@@ -89,18 +91,36 @@ std::vector<Request::Port> own_outputs(const Signature* signature, const GraphDe
   return outputs;
 }
 
-/// Whether this may be the name of a tensor inside a function, which begins with that of the call.
-bool is_in_call(const GraphDef& graph, std::string_view name) {
-  return std::ranges::any_of(graph.nodes, [&](const NodeDef& node) {
-    return name.starts_with(node.name) && name.substr(node.name.size()).starts_with('/') &&
+/// The call with whose name that of a tensor inside its function begins. Null for a tensor of the graph
+/// itself.
+const NodeDef* call_around(const GraphDef& graph, std::string_view tensor) {
+  if (node_of(graph, tensor) != nullptr) return nullptr;
+  const auto found = std::ranges::find_if(graph.nodes, [&](const NodeDef& node) {
+    return tensor.starts_with(node.name) && tensor.substr(node.name.size()).starts_with('/') &&
            (node.op.ends_with("PartitionedCall") || graph.functions.contains(node.op));
   });
+  return found == graph.nodes.end() ? nullptr : &*found;
+}
+
+/// Makes an output hand on the tensor that has its name.
+void redirect_output(Graph& graph, ValueId output) {
+  const std::string name = std::exchange(graph.values[output].name, {});
+  const auto [node, port] = split_tensor_name(name);
+  const auto source = std::ranges::find(graph.values, text("{}:{}", node, port), &Value::name);
+  if (source == graph.values.end())
+    fail<InputError>("the model has no tensor named '{}' outside its loops and branches", name);
+  graph.values[output].name = name;
+  for (Node& producer : graph.nodes) {
+    if (std::ranges::count(producer.outputs, output) == 0) continue;
+    if (producer.inputs.empty()) producer = {"Identity", producer.label, {kNoValue}, {output}};
+    producer.inputs[0] = static_cast<ValueId>(source - graph.values.begin());
+  }
 }
 
 Request::Port choose_output(const Signature* signature, const GraphDef& graph, const std::string& name) {
   if (const Signature::Port* port = signature != nullptr ? find_named(signature->outputs, name) : nullptr)
     return {name, port_of(*port).tensor, {}};
-  if (node_of(graph, name) == nullptr && !is_in_call(graph, name)) {
+  if (node_of(graph, name) == nullptr && call_around(graph, name) == nullptr) {
     fail<InputError>("the model has no tensor named '{}'; {}", name,
                      list_of(own_outputs(signature, graph), "outputs"));
   }
@@ -156,7 +176,18 @@ Request Model::request_for(const Selection& selection) const {
 Graph Model::import(Request request) const {
   Checkpoint checkpoint(graph, meta, container, path);
   request.variable = [&](const NodeDef& node) { return checkpoint.value_of(node); };
-  return import_graph(graph, file, request);
+  // A call is imported whole, so any of its results brings in the tensors inside it.
+  std::vector<size_t> inner;
+  for (size_t index = 0; index < request.outputs.size(); ++index) {
+    const NodeDef* call = call_around(graph, request.outputs[index].tensor);
+    if (call == nullptr) continue;
+    request.outputs[index].tensor = call->name;
+    inner.push_back(index);
+  }
+  Graph result = import_graph(graph, file, request);
+  for (const size_t index : inner) redirect_output(result, result.outputs[index]);
+  if (!inner.empty()) prune(result);
+  return result;
 }
 
 Graph Model::import(const Selection& selection) const try {
