@@ -39,3 +39,9 @@ def test_row(row):
     for run in row.runs:
         feeds, expected, edge, what = run["feeds"], run["expected"], run["edge"], f"at {run['sizes']}"
         check_run(row, models, document, row.shapes, feeds, row.outputs, expected, edge, rng, what)
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if row.id.startswith("arithmetic-dense ")])
+def test_a_dense_layer_is_one_kernel(row):
+    model = lamina.load(row.graphs[0], input_shapes=row.shapes, outputs=row.outputs)
+    assert [entry["node"] for entry in model.plan({"n": 3})["nodes"]] == ["MatMul 'matmul'"]

@@ -236,6 +236,14 @@ void reinterpret(Expander& x) {
   reinterpreted(shifted(bits.cast(unsigned_like(to)), "LEFT").reduce("ReduceSum", {-1}), to).set_output();
 }
 
+void count_bits(Expander& x) {
+  const DType dtype = check_domain(term(x, 0).dtype(), Domain::integers);
+  const Term a = term(x, 0).padded_to(term(x, 0).rank() + 1);
+  const Term shifted =
+      a.apply("BitShift", iota_term(x, 8 * size_of(dtype)).cast(dtype), {{"direction", "RIGHT"}});
+  shifted.apply("BitwiseAnd", 1).cast(DType::uint8).reduce("ReduceSum", {-1}).set_output();
+}
+
 constexpr NamedRecipe kRecipes[] = {
     {"AccumulateNV2", {1, Arity::kMany}, add_all},
     {"AddN", {1, Arity::kMany}, add_all},
@@ -263,6 +271,7 @@ constexpr NamedRecipe kRecipes[] = {
     {"Mod", {2, 2}, truncated_remainder},
     {"MulNoNan", {2, 2}, [](Expander& x) { zero_with_input(x, 1, term(x, 0) * term(x, 1)); }},
     {"NotEqual", {2, 2}, [](Expander& x) { (!equality(x)).set_output(); }},
+    {"PopulationCount", {1, 1}, count_bits},
     {"Pow", {2, 2}, power},
     {"Relu6", {1, 1}, relu6},
     {"RightShift", {2, 2}, [](Expander& x) { shift(x, "RIGHT"); }},

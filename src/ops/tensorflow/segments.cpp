@@ -1,5 +1,6 @@
 // Reductions of the rows that share an id, and counts of equal integers.
 
+#include "ops/dtype_attribute.h"
 #include "ops/tensorflow/terms.h"
 
 namespace lamina::ops::tensorflow {
@@ -16,8 +17,18 @@ const char* reduction_name(Fold fold) {
   }
 }
 
-/// Folds the rows of `data` into `count` rows. Those whose id is `count` are dropped.
-Term scattered(const Term& data, const Term& ids, Expr count, Fold fold) {
+bool compares(Fold fold) { return fold == Fold::max || fold == Fold::min; }
+
+/// The number that changes nothing when it is folded in.
+Term neutral(const Term& data, Fold fold) {
+  if (!compares(fold)) return data.number(fold == Fold::product ? 1 : 0);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return is_float(data.dtype()) ? data.number(fold == Fold::min ? kInfinity : -kInfinity)
+                                : data.limit(fold == Fold::min);
+}
+
+/// Folds the rows of `data` into `count` rows that begin as `start`. Those whose id is `count` are dropped.
+Term scattered(const Term& data, const Term& ids, Expr count, Fold fold, const Term& start) {
   Expander& x = data.expander();
   const Shape dims = data.shape();
   const Shape leading(dims.begin(), dims.begin() + std::min(ids.rank(), data.rank()));
@@ -25,12 +36,14 @@ Term scattered(const Term& data, const Term& ids, Expr count, Fold fold) {
   Shape shape(1, count + 1);
   shape.insert(shape.end(), dims.begin() + ids.rank(), dims.end());
 
-  const bool compares = fold == Fold::max || fold == Fold::min;
-  const Term start = compares ? data.limit(fold == Fold::min) : data.number(fold == Fold::product ? 1 : 0);
   const ValueId rows =
       x("ScatterND", {start.expand(shape).id(), ids.padded_to(ids.rank() + 1).id(), data.id()},
         {{"reduction", reduction_name(fold)}});
   return {x, x.narrow(rows, 0, 0, count)};
+}
+
+Term scattered(const Term& data, const Term& ids, Expr count, Fold fold) {
+  return scattered(data, ids, count, fold, neutral(data, fold));
 }
 
 Expr count_input(Expander& x, size_t input, std::string_view name) {
@@ -44,12 +57,14 @@ Term below(const Term& ids, Expr count) {
                      "each segment id must be below 'num_segments'");
 }
 
-/// A negative id drops its row.
+/// A negative id drops its row. Extremes start from the finite limits.
 template <Fold kFold>
 void unsorted(Expander& x) {
   const Expr count = count_input(x, 2, "num_segments");
   const Term ids = below(index_term(x, 1, "segment_ids"), count);
-  scattered(term(x, 0), ids.unless(ids < 0, integer_term(x, count)), count, kFold).set_output();
+  const Term data = term(x, 0);
+  const Term start = compares(kFold) ? data.limit(kFold == Fold::min) : neutral(data, kFold);
+  scattered(data, ids.unless(ids < 0, integer_term(x, count)), count, kFold, start).set_output();
 }
 
 /// The ids are input `input`, and the next one, if there is any, says how many segments there are.
@@ -71,7 +86,7 @@ void fold_sorted(Expander& x, const Term& data, size_t input, Fold fold) {
   if (fold == Fold::sum || fold == Fold::product) return result.set_output();
   const Term sizes =
       scattered(ids.number(1).expand(ids.shape()), ids, count, Fold::sum).padded_to(data.rank());
-  if (fold == Fold::max || fold == Fold::min) return result.unless(sizes.equals(0), 0).set_output();
+  if (compares(fold)) return result.unless(sizes.equals(0), 0).set_output();
   const Term divisor = sizes.at_least(1).cast(data.dtype());
   (result / (fold == Fold::mean ? divisor : divisor.apply("Sqrt"))).set_output();
 }
@@ -120,9 +135,28 @@ void dense_bincount(Expander& x) {
   count_bins(x, rank == 2);
 }
 
+/// Values outside the range go into the first and the last bin.
+void histogram(Expander& x) {
+  const Expr count = integer_input(x, 2, "nbins");
+  x.require(sym::less(0, count), "'nbins' must be positive");
+  const Term range = ranked_term(x, 1, 1, "value_range").cast(DType::float64);
+  x.require(sym::equal(range.shape()[0], 2), "'value_range' must have two elements");
+  const auto end = [&](int64_t index) { return range.apply("Gather", integer_term(x, index)); };
+  const Term bins = integer_term(x, count).cast(DType::float64);
+  const Term span = end(1) - end(0);
+  const Term width = span.checked(span > 0, "'value_range' must rise") / bins;
+  const Term values = term(x, 0).cast(DType::float64);
+  const Term places = (values.checked(values.equals(values), "the values must not be NaN") - end(0)) / width;
+  const Term one(x, x.number(dtype_attribute(x.attributes(), "dtype", DType::int32), 1));
+  scattered(one.expand(places.shape()), places.at_least(0).at_most(bins - 1).cast(DType::int64), count,
+            Fold::sum)
+      .set_output();
+}
+
 constexpr NamedRecipe kRecipes[] = {
     {"Bincount", {3, 3}, [](Expander& x) { count_bins(x, false); }},
     {"DenseBincount", {3, 3}, dense_bincount},
+    {"HistogramFixedWidth", {3, 3}, histogram},
     {"SegmentMax", {2, 2}, sorted<Fold::max>},
     {"SegmentMean", {2, 2}, sorted<Fold::mean>},
     {"SegmentMin", {2, 2}, sorted<Fold::min>},

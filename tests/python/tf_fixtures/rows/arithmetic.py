@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 import tensorflow as tf
 
-from input_specs import bf16, boolean, f16, f32, f64, feed, i8, i16, i32, i64, u8, u16, u64
+from input_specs import bf16, boolean, const, f16, f32, f64, feed, i8, i16, i32, i64, u8, u16, u64
 from tf_fixtures.row import Row
 
 ops = tf.raw_ops
@@ -22,6 +22,10 @@ def each(names):
 def apply(name, inputs):
     function = getattr(ops, name)
     return function(**dict(zip(inspect.signature(function).parameters, inputs, strict=False)))
+
+
+def dense(x, weights, bias, activation):
+    return activation(tf.nn.bias_add(x @ weights, bias))
 
 
 def size_arithmetic(x):
@@ -57,6 +61,10 @@ ROWS = [
     Row("Acosh Lgamma", each("Acosh Lgamma"), f32("n", lo=1, hi=30)),
     Row("Erfc tail", each("Erfc"), f32(40, lo=2, hi=9), rtol=1e-5, atol=0),
     Row("gelu", lambda x: [tf.nn.gelu(x), tf.nn.gelu(x, approximate=True)], f32("n", 9, lo=-6, hi=6)),
+    *(
+        Row(f"dense {activation.__name__}", dense, f32("n", 4), const(f32(4, 3)), const(f32(3)), activation)
+        for activation in (tf.nn.gelu, tf.nn.silu, tf.nn.relu6)
+    ),
     Row("LeakyRelu alpha", ops.LeakyRelu, features=f32("n"), alpha=1.5),
     Row("softmax", each("Softmax LogSoftmax"), f32("n", 2, "c")),
     Row("binary", each(f"{BINARY} {COMPARISONS} RealDiv Atan2"), f32("n", 1), f32("m")),
@@ -94,6 +102,7 @@ ROWS = [
         Row(f"bits {spec.dtype}", each(BITS), spec, feed([[0], [3], [7], [70]], spec.dtype))
         for spec in (i8(5, lo=-128, hi=127), u16(5, hi=60000), i32("n"), u64(5))
     ),
+    Row("PopulationCount", each("PopulationCount"), i32("n", 2, lo=-99999, hi=99999)),
     Row("negative shift", each("LeftShift RightShift"), i32(5), feed(-2, np.int32)),
     Row("Select", each("Select"), boolean("n", 3), f32("n", 3), f32("n", 3)),
     Row("Select rows", each("Select"), boolean("n"), i32("n", "n"), i32("n", "n")),

@@ -117,6 +117,10 @@ ROWS = [
         unknown_dims=True,
     ),
     Row("segments int32", each(SORTED), data=i32(5, "n"), segment_ids=[1, 1, 1, 3, 3]),
+    Row("segments infinite", each(SORTED), data=feed([-np.inf, np.inf]), segment_ids=[0, 2]),
+    Row(
+        "unsorted infinite", each(UNSORTED), data=feed([-np.inf, np.inf]), segment_ids=[0, 2], num_segments=3
+    ),
     Row("segments unsorted", ops.SegmentSum, data=f32(3), segment_ids=feed([1, 0, 1]), error="sorted"),
     *(
         Row(
@@ -195,6 +199,7 @@ ROWS = [
         weights=np.float32([]),
         binary_output=True,
     ),
+    Row("histogram", ops.HistogramFixedWidth, values=f32("n", 9), value_range=feed([-1.0, 1.5]), nbins=4),
     Row("MatMul", ops.MatMul, a=f32("n", "k"), b=f32("k", 2)),
     Row(
         "MatMul transposed", ops.MatMul, a=f32(4, "n"), b=const(f32(5, 4)), transpose_a=True, transpose_b=True
