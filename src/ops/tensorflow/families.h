@@ -22,5 +22,9 @@ void register_convolutions(Registry& registry);
 void register_norms(Registry& registry);
 void register_pools(Registry& registry);
 void register_resize(Registry& registry);
+void register_cells(Registry& registry);
+void register_colors(Registry& registry);
+void register_sampling(Registry& registry);
+void register_suppression(Registry& registry);
 
 }  // namespace lamina::ops::tensorflow

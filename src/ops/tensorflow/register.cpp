@@ -17,6 +17,10 @@ void register_all(Registry& registry) {
   register_norms(registry);
   register_pools(registry);
   register_resize(registry);
+  register_cells(registry);
+  register_colors(registry);
+  register_sampling(registry);
+  register_suppression(registry);
 }
 
 }  // namespace lamina::ops::tensorflow
