@@ -19,7 +19,10 @@ CROPS = {
     "boxes": f32("k", 4, lo=-0.2, hi=1.2),
     "box_ind": i32("k", lo=0, hi=2),
 }
-BOXES = {"boxes": f32("n", 4, lo=0, hi=1), "scores": f32("n", values=lambda rng, n: rng.integers(0, 9, n) / 8)}
+BOXES = {
+    "boxes": f32("n", 4, lo=0, hi=1),
+    "scores": f32("n", values=lambda rng, n: rng.integers(0, 9, n) / 8),
+}
 suppression = partial(Row, sizes=[{"n": 40}], unknown_dims=True, **BOXES)
 
 
@@ -73,7 +76,14 @@ ROWS = [
         extrapolation_value=-1.5,
         **CROPS,
     ),
-    Row("crop_no_such_image", raw.CropAndResize, image=f32(0, 3, 3, 1), crop_size=[2, 2], error="image", **CROPS),
+    Row(
+        "crop_no_such_image",
+        raw.CropAndResize,
+        image=f32(0, 3, 3, 1),
+        crop_size=[2, 2],
+        error="image",
+        **CROPS,
+    ),
     Row("rgb_to_hsv", raw.RGBToHSV, images=COLORS),
     Row("rgb_to_hsv_ties", raw.RGBToHSV, images=TIED_COLORS),
     Row("hsv_to_rgb", raw.HSVToRGB, images=COLORS),
@@ -81,7 +91,9 @@ ROWS = [
     Row("saturation", raw.AdjustSaturation, images=COLORS, scale=1.4),
     Row("contrast", raw.AdjustContrastv2, images=f32(2, "h", 4, 3), contrast_factor=f32()),
     suppression("suppression", raw.NonMaxSuppression, max_output_size=30),
-    suppression("suppression_v2", raw.NonMaxSuppressionV2, max_output_size=feed(np.int32(5)), iou_threshold=0.2),
+    suppression(
+        "suppression_v2", raw.NonMaxSuppressionV2, max_output_size=feed(np.int32(5)), iou_threshold=0.2
+    ),
     suppression(
         "suppression_v3", raw.NonMaxSuppressionV3, max_output_size=30, iou_threshold=0.0, score_threshold=0.5
     ),

@@ -76,7 +76,14 @@ ROWS = [
     ),
     row("average_volume", raw.AvgPool3D, input=VOLUME, **CUBE),
     row("patches_same", raw.ExtractImagePatches, images=IMAGE, padding="SAME", **PATCHES),
-    row("patches_valid", raw.ExtractImagePatches, images=i32(1, "h", "w", 2), padding="VALID", refuses=dict.fromkeys(["h=0", "w=0"], FAR_TOO_SMALL), **PATCHES),
+    row(
+        "patches_valid",
+        raw.ExtractImagePatches,
+        images=i32(1, "h", "w", 2),
+        padding="VALID",
+        refuses=dict.fromkeys(["h=0", "w=0"], FAR_TOO_SMALL),
+        **PATCHES,
+    ),
     row(
         "patches_volume",
         raw.ExtractVolumePatches,
