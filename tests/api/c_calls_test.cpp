@@ -170,6 +170,14 @@ TEST_F(Calls, AModelDescribesItsPorts) {
   EXPECT_EQ(Launch(model.get(), call_of({input(floats({1, 3, 4, 8}))})).shape(), (Sizes{1, 8, 2, 4}));
 }
 
+TEST_F(Calls, OnlyASavedModelHasSignatures) {
+  const lamina_option option{LAMINA_OPTION_SIGNATURE, 0, "predict"};
+  lamina_model* model = nullptr;
+  EXPECT_EQ(lamina_model_load(context, LAMINA_SOURCE_DIR "/examples/tiny_unet.onnx", &option, 1, &model),
+            LAMINA_ERROR_INPUT);
+  EXPECT_STREQ(lamina_error_message(), "an ONNX model has no signatures; a SavedModel has");
+}
+
 TEST_F(Calls, ARunRefusesABadWorkspaceAndBadAddresses) {
   const auto model = load(context, "examples/tiny_unet.onnx");
   const Launch launch(model.get(), call_of({input(floats({1, 3, 4, 4}))}));

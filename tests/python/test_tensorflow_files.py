@@ -323,6 +323,14 @@ def varint(number):
     return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
 
 
+def test_a_loops_exits_are_outputs_if_nothing_else_is(files):
+    nodes = fields((files / "loop.pb").read_bytes(), 1)
+    last = max(index for index, node in enumerate(nodes) if fields(node, 2) == [b"Exit"])
+    graph = b"".join(b"\x0a" + varint(len(node)) + node for node in nodes[: last + 1])
+    values = lamina.infer_shapes(graph + b"\x22\x02\x08\x7f")["values"]
+    assert values["while/Exit_2"]["shape"] == [3]
+
+
 def test_fields_may_come_in_any_order(copy, recorded):
     (meta,) = fields((copy / "saved_model.pb").read_bytes(), 2)
     parts = [(number, part) for number in range(7, 0, -1) for part in fields(meta, number)]

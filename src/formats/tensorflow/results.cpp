@@ -70,6 +70,12 @@ class Finder {
     for (size_t index = 0; index < nodes_.size(); ++index) {
       if (is_result(index)) found.push_back(index);
     }
+    if (found.empty()) {
+      // What a loop hands out is mostly counters, so it is a result only if nothing else is.
+      for (size_t index = 0; index < nodes_.size(); ++index) {
+        if (is_unread(index) && graph_.nodes[index].op.ends_with("Exit")) found.push_back(index);
+      }
+    }
     // Beside what follows from the inputs, the rest is left over from building the graph.
     if (std::ranges::any_of(found, [&](size_t index) { return nodes_[index].follows_input; }))
       std::erase_if(found, [&](size_t index) { return !nodes_[index].follows_input; });
@@ -122,9 +128,13 @@ class Finder {
     return is_scoped && (last == "read" || last == "pred_id" || is_automatic);
   }
 
-  bool is_result(size_t index) const {
+  bool is_unread(size_t index) const {
     const Facts& facts = nodes_[index];
-    if (facts.is_set_aside || !facts.readers.empty() || facts.is_awaited || is_leftover(index)) return false;
+    return !facts.is_set_aside && facts.readers.empty() && !facts.is_awaited;
+  }
+
+  bool is_result(size_t index) const {
+    if (!is_unread(index) || is_leftover(index)) return false;
     const std::vector<int64_t> types = find_attr(graph_.nodes[index].attrs, "T").types;
     if (types.size() == 1 && (types[0] == kString || types[0] == kResource || types[0] == kVariant))
       return false;
