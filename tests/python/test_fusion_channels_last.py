@@ -114,3 +114,24 @@ def test_keras_layer_norms_become_one_node(body):
 )
 def test_near_misses_of_layer_norms_stay(body):
     assert "v" in remaining(body).split()
+
+
+@pytest.mark.parametrize(
+    "negative",
+    [
+        "a = Abs(p); d = Sub(p, a); e = Mul(c, d); f = Mul(e, half); u = Add(t, f)",
+        "a = Neg(p); d = Relu(a); e = Neg(c); f = Mul(e, d); u = Add(t, f)",
+        "a = Neg(p); d = Relu(a); f = Mul(sixth, d); u = Sub(t, f)",
+        "d = Min(zero, p); f = Mul(d, c); u = Add(f, t)",
+    ],
+)
+def test_a_spelt_out_prelu_goes_into_the_convolution(negative):
+    assert remaining(f"{conv('p', 'pixels')}; t = Relu(p); {negative}; y = {FIRST}(u)") == "p_in p_conv"
+
+
+@pytest.mark.parametrize(
+    "negative",
+    ["a = Abs(x); d = Add(x, a)", "a = Abs(r); d = Sub(x, a)", "d = Min(zero, r)", "d = Min(half, x)"],
+)
+def test_near_misses_of_prelu_give_their_own_results(negative):
+    assert "y" in remaining(f"t = Relu(x); {negative}; f = Mul(d, g); y = Add(t, f)").split()

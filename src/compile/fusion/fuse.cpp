@@ -15,7 +15,7 @@ void fuse(Rewriter& rewriter, FunctionRef<void()> drop_dead_nodes) {
   pass({drop_no_op, merge_views, unflatten_product, squeeze_convolution});
   drop_dead_nodes();
   merge_duplicates(rewriter);
-  pass({fuse_gated_activation, fuse_norm});
+  pass({fuse_gated_activation, fuse_rectifier, fuse_norm});
 
   // Patterns that span several products, such as attention, go here: epilogues would hide their parts.
   pass({fuse_attention, fuse_rotary});

@@ -26,6 +26,8 @@ bool unflatten_product(Rewriter& graph);
 bool fuse_padding(Rewriter& graph);
 /// GELU, SiLU, HardSwish and Mish.
 bool fuse_gated_activation(Rewriter& graph);
+/// PRelu and LeakyRelu.
+bool fuse_rectifier(Rewriter& graph);
 /// LayerNorm and RMSNorm over any axes, and the scale and the shift that follow.
 bool fuse_norm(Rewriter& graph);
 /// A bias, a scale, a residual or an activation after a convolution or a matrix product. It may leave
