@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
 Dims = dict[str, int]
@@ -29,6 +28,8 @@ class Model:
 
     @classmethod
     def read(cls, path: Path) -> "Model":
+        import onnx  # here, so that the TensorFlow benchmark runs without it
+
         card = json.loads(path.with_suffix(".json").read_text())
         inputs = {}
         for value in onnx.load(path, load_external_data=False).graph.input:
