@@ -135,6 +135,17 @@ List without(List list, size_t index) {
   return list;
 }
 
+/// A channels-first image without one of its spatial axes, which is 1, from before the views that add it.
+ValueId squeezed(Rewriter& graph, ValueId image, size_t unit) {
+  const ValueId turned = before_transpose(graph, image, to_first);
+  const Node* widening = graph.producer(turned);
+  if (widening != nullptr && is_reshape(*widening) &&
+      shape_of(graph, widening->inputs[0]) == without(shape_of(graph, turned), 1 + unit)) {
+    return channels_first(graph, widening->inputs[0], 3);
+  }
+  return reshaped(graph, image, without(shape_of(graph, image), 2 + unit));
+}
+
 }  // namespace
 
 bool sink_transpose(Rewriter& graph) {
@@ -156,14 +167,13 @@ bool sink_transpose(Rewriter& graph) {
 bool squeeze_convolution(Rewriter& graph) {
   if (!is_reshape(graph.node()) || graph.readers(graph.input(0)) != 1) return false;
   const Node* found = sole_producer(graph, before_transpose(graph, graph.input(0), to_last), "Conv");
-  const ValueId image = found != nullptr ? before_transpose(graph, found->inputs[0], to_first) : kNoValue;
-  if (image == kNoValue || shape_of(graph, image).size() != 4) return false;
   const Shape& result = shape_of(graph, graph.input(0));
+  if (found == nullptr || result.size() != 4) return false;
+  const Shape& image = shape_of(graph, found->inputs[0]);
   const Shape& filter = shape_of(graph, found->inputs[1]);
-  const size_t unit = shape_of(graph, image)[1] == 1 && filter[2] == 1 ? 0 : 1;  // Among the spatial axes.
-  if (shape_of(graph, image)[1 + unit] != 1 || filter[2 + unit] != 1 ||
-      graph.facts(*found).params[unit] != 0 || result[1 + unit] != 1 ||
-      without(result, 1 + unit) != shape_of(graph, graph.node().outputs[0])) {
+  const size_t unit = image[2] == 1 && filter[2] == 1 ? 0 : 1;  // Among the spatial axes.
+  if (image[2 + unit] != 1 || filter[2 + unit] != 1 || graph.facts(*found).params[unit] != 0 ||
+      result[1 + unit] != 1 || without(result, 1 + unit) != shape_of(graph, graph.node().outputs[0])) {
     return false;
   }
 
@@ -173,14 +183,8 @@ bool squeeze_convolution(Rewriter& graph) {
     if (list.size() == 4) list = without(list, 2 + unit);
     if (!list.empty()) conv.attributes.set(name, without(list, unit));
   }
-  const Shape line = without(shape_of(graph, image), 1 + unit);
-  const Node* widening = graph.producer(image);
-  const ValueId source =
-      widening != nullptr && is_reshape(*widening) && shape_of(graph, widening->inputs[0]) == line
-          ? widening->inputs[0]
-          : reshaped(graph, image, line);
   graph.set_label(conv.label);
-  conv.inputs[0] = channels_first(graph, source, 3);
+  conv.inputs[0] = squeezed(graph, conv.inputs[0], unit);
   conv.inputs[1] = graph.reshape(conv.inputs[1], without(filter, 2 + unit));
   return replace_with(graph, channels_last(graph, graph.add("Conv", conv.inputs, conv.attributes)));
 }
