@@ -18,7 +18,9 @@ def conv(result, image, attributes="<pads = [1, 1, 1, 1]>"):
 
 def working_bytes(body):
     model, _, dims = model_of(body, "y")
-    return lamina.load(model, threads=1).plan({dim: SIZES[dim] for dim in dims if dim in SIZES})["working_bytes"]
+    return lamina.load(model, threads=1).plan({dim: SIZES[dim] for dim in dims if dim in SIZES})[
+        "working_bytes"
+    ]
 
 
 def test_a_residual_block_becomes_two_convolutions():
@@ -27,8 +29,8 @@ def test_a_residual_block_becomes_two_convolutions():
         f"{conv('v', 'u')}; z = Add(u, v); e = Clip(z, zero, six); y = {FIRST}(e)"
     )
     twin = (
-        f"a = {FIRST}(pixels); p = Conv<pads = [1, 1, 1, 1]>(a, K); q = Mul(p, c3); t = Add(q, c3); u = Relu(t);"
-        "v = Conv<pads = [1, 1, 1, 1]>(u, K); z = Add(u, v); y = Clip(z, zero, six)"
+        f"a = {FIRST}(pixels); p = Conv<pads = [1, 1, 1, 1]>(a, K); q = Mul(p, c3); t = Add(q, c3);"
+        "u = Relu(t); v = Conv<pads = [1, 1, 1, 1]>(u, K); z = Add(u, v); y = Clip(z, zero, six)"
     )
     assert remaining(block) == "p_in p_conv v_conv"
     assert working_bytes(block) == working_bytes(twin)
@@ -72,7 +74,8 @@ def test_a_matrix_product_keeps_its_residual():
 
 def test_a_convolution_over_one_axis_fuses_through_its_reshapes():
     body = (
-        f"a = Unsqueeze(line, second); i = {FIRST}(a); p = Conv<pads = [0, 2, 0, 0], strides = [1, 2]>(i, K13);"
+        f"a = Unsqueeze(line, second); i = {FIRST}(a);"
+        "p = Conv<pads = [0, 2, 0, 0], strides = [1, 2]>(i, K13);"
         f"o = {LAST}(p); s = Squeeze(o, second); q = Mul(s, c); t = Add(q, c); u = Relu(t);"
         "y = Transpose<perm = [0, 2, 1]>(u)"
     )
