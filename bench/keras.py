@@ -20,7 +20,7 @@ from bench.suite import Arrays
 
 ROUNDS = 2
 SECONDS_A_ROUND = 1.0
-IMAGES = [(1, 224, 224, 3), (3, 65, 97, 3), (1, 32, 32, 3)]
+IMAGES: list[tuple[int, ...]] = [(1, 224, 224, 3), (3, 65, 97, 3), (1, 32, 32, 3)]
 # The first shape is timed.
 SHAPES: dict[str, list[tuple[int, ...]]] = {
     "mobilenet_v2": IMAGES,
@@ -72,8 +72,10 @@ def node_of(tensor: str) -> str:
     return tensor.lstrip("^").split(":")[0]
 
 
-def recorded_shapes(nodes: Any, results: Any, library: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    """The shapes that TensorFlow inferred as it traced the model, for the nodes that the results come from."""
+def recorded_shapes(
+    nodes: Any, results: Any, library: dict[str, Any], prefix: str
+) -> Iterator[tuple[str, Any]]:
+    """What TensorFlow inferred as it traced the model, for the nodes that the results come from."""
     by_name = {node.name: node for node in nodes}
     pending = [node_of(result) for result in results]
     while pending:
@@ -83,7 +85,9 @@ def recorded_shapes(nodes: Any, results: Any, library: dict[str, Any], prefix: s
         pending += [node_of(source) for source in node.input]
         for index, shape in enumerate(node.attr["_output_shapes"].list.shape):
             yield f"{prefix}{node.name}:{index}", shape
-        inner = {"f": ""} if node.op in CALLS else {"body": "body/", "cond": "cond/"} if node.op in LOOPS else {}
+        inner = (
+            {"f": ""} if node.op in CALLS else {"body": "body/", "cond": "cond/"} if node.op in LOOPS else {}
+        )
         for attribute, part in inner.items():
             function = library[node.attr[attribute].func.name]
             yield from recorded_shapes(
@@ -109,7 +113,7 @@ def compare_dims(path: Path) -> tuple[str, int, list[str]]:
         count += len(known)
         ours = values.get(name, {}).get("shape") or []
         if known and (len(ours) != len(shape.dim) or any(ours[axis] != size for axis, size in known.items())):
-            faults.append(f"{name}: TensorFlow has {[dim.size for dim in shape.dim]}, Lamina {ours or 'none'}")
+            faults.append(f"{name}: TensorFlow has {[dim.size for dim in shape.dim]}, Lamina {ours}")
     (input_name,) = signature.inputs
     return input_name, count, faults
 
@@ -140,7 +144,9 @@ def main() -> None:
         ours, theirs = (min(each) * 1e3 for each in times.values())
         agreement = f"{len(faults)} tensors differ" if faults else f"all {dims}"
         size = "x".join(map(str, SHAPES[name][0]))
-        rows.append([name, size, f"{worst:.0e}", agreement, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}x"])
+        rows.append(
+            [name, size, f"{worst:.0e}", agreement, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}x"]
+        )
         problems += faults + [f"{name}: the error is above {TOLERANCE}"] * (worst > TOLERANCE)
     print_table(["Model", "Input", "Error", "TensorFlow's dims", "Lamina ms", "TensorFlow ms", "Speed"], rows)
     sys.exit("\n".join(problems) or 0)

@@ -38,7 +38,7 @@ BUILDERS = {
 
 
 def settle(model: keras.Model, sample: np.ndarray) -> None:
-    """Does what training would: no bias is 0, no scale is 1, and batch norms know their inputs' statistics."""
+    """As after training, no bias is 0, no scale is 1, and batch norms know their inputs' statistics."""
     random = np.random.default_rng(0)
     for weight in model.trainable_weights:
         if weight.name in ("bias", "beta"):
