@@ -42,30 +42,11 @@ def feed_constants(
     return feeds
 
 
-def needed_nodes(graph: tf.compat.v1.GraphDef, outputs: list[str]) -> set[str]:
-    """Leaves out what an assertion would only print, for which Lamina has no inputs."""
-    inputs = {node.name: node.input for node in graph.node}
-    for node in graph.node:
-        if node.op == "Assert":
-            inputs[node.name] = [node.input[0], *(name for name in node.input if name.startswith("^"))]
-    needed: set[str] = set()
-    pending = list(outputs)
-    while pending:
-        name = pending.pop().removeprefix("^").partition(":")[0]
-        if name not in needed:
-            needed.add(name)
-            pending.extend(inputs[name])
-    return needed
-
-
 def copy_case(source: Path, target: Path, is_fed: Callable[[tf.DType], bool], free_dims: bool) -> bool:
-    """Returns false, and writes nothing, if the outputs need no such constant."""
+    """Returns false, and writes nothing, if the graph has no such constant."""
     graph = tf.compat.v1.GraphDef.FromString((source / "model.pb").read_bytes())
     runs = {run.name: dict(np.load(run)) for run in source.glob("run*.npz")}
-    outputs = [key.removeprefix("out ") for key in runs["run0.npz"] if key.startswith("out ")]
-    needed = needed_nodes(graph, outputs)
-    values = feed_constants(graph, is_fed, free_dims)
-    feeds = {f"in {name}": value for name, value in values.items() if name in needed}
+    feeds = {f"in {name}": value for name, value in feed_constants(graph, is_fed, free_dims).items()}
     if not feeds:
         return False
     shutil.copytree(source, target, dirs_exist_ok=True)

@@ -42,7 +42,7 @@ class Model:
     @property
     def inputs(self) -> list[TensorInfo]:
         """What `run` takes. It may be spared those on which no output depends."""
-        return [TensorInfo(*info) for info in self._compiled.inputs()]
+        return [TensorInfo(*info) for info in self._compiled.needed_inputs()]
 
     @property
     def overridable_inputs(self) -> list[TensorInfo]:

@@ -23,7 +23,7 @@ class BackendRep(base.BackendRep):
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._inputs = [info.name for info in model.inputs]
+        self._inputs = [name for name, _, _ in model._compiled.inputs()]
         self._outputs = [info.name for info in model.outputs]
         self._results: Callable[..., tuple[Any, ...]] = base.namedtupledict("Outputs", self._outputs)
 

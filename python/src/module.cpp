@@ -196,6 +196,12 @@ void define(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static("load", Model::load, WithoutGil())
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("needed_inputs",
+           [](const Model& model) {
+             std::vector<TensorInfo> inputs = model.inputs();
+             std::erase_if(inputs, [](const TensorInfo& input) { return !input.is_needed; });
+             return describe(inputs);
+           })
       .def("overridable_inputs", [](const Model& model) { return describe(model.overridable_inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("run", run, nb::arg("feeds"), nb::arg("regions"), nb::arg("out"), nb::arg("rank"),

@@ -85,7 +85,7 @@ def test_bytes_load_unless_they_need_variables(files, recorded):
 def test_training_nodes_are_no_outputs(files):
     values = lamina.infer_shapes(files / "training.pb")["values"]
     assert values["y"]["shape"] == ["x_dim0", 2]
-    assert {name.split(":")[0] for name in values} == {"x", "w", "w/read", "logits", "y"}
+    assert {name.split(":")[0] for name in values} == {"x", "labels", "w", "w/read", "logits", "y"}
 
 
 def test_outputs_carry_the_names_as_asked(files, recorded):

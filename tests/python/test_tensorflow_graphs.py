@@ -178,6 +178,12 @@ def test_an_input_has_the_rank_that_its_reader_needs():
     assert shapes(graph(open_input, node("y", "Relu", "x")), "y")["y"] is None
 
 
+def test_a_placeholder_that_is_not_needed_may_be_fed():
+    model = graph(placeholder("x", 2, 2), placeholder("labels", 2), node("y", "Neg", "x"))
+    for extra in ({}, {"labels": X[0]}):
+        np.testing.assert_array_equal(run(model, x=X, **extra), -X)
+
+
 def listed(*values, sizes):
     tensor = field(1, 3) + field(2, dims(sizes)) + b"".join(field(7, value) for value in values)
     return graph(node("y", "Const", dtype=dtype("int32"), value=field(8, tensor)))

@@ -9,7 +9,7 @@ namespace lamina::formats::tensorflow {
 namespace {
 
 /// The type of a node's output, as far as its attributes say.
-DeclaredType type_of(const NodeDef& node, int port) {
+DeclaredType type_of(const GraphDef& source, const NodeDef& node, int port) {
   DeclaredType type;
   for (const std::string_view name :
        {"dtype", "out_type", "DstT", "output_type", "output_types", "Tout", "T", "Tparams"}) {
@@ -19,9 +19,7 @@ DeclaredType type_of(const NodeDef& node, int port) {
     type.dtype = dtype_of(value.types[index]);
     break;
   }
-  if (const AttrValue shape = find_attr(node.attrs, "shape");
-      node.op.starts_with("Placeholder") && !shape.shapes.empty())
-    type.shape = parse_shape(shape.shapes[0]);
+  if (node.op.starts_with("Placeholder")) type.shape = placeholder_shape(source, node);
   return type;
 }
 
@@ -111,7 +109,7 @@ Graph import_graph(const GraphDef& source, const Bytes& file, const Request& req
   for (const Request::Port& input : request.inputs) {
     const auto [name, port] = split_tensor_name(input.tensor);
     const NodeDef& node = *wiring.find(name);
-    DeclaredType type = type_of(node, port);
+    DeclaredType type = type_of(source, node, port);
     if (input.type.dtype != DType::undefined) type.dtype = input.type.dtype;
     if (input.type.shape) type.shape = input.type.shape;
     ValueId value = add_input(model, input.name, type).parts[0];

@@ -78,6 +78,16 @@ std::vector<Request::Port> choose_inputs(const Signature* signature, const Graph
     }
     input->type.shape = shape;
   }
+  if (signature != nullptr) return inputs;
+  // As in TensorFlow, a placeholder that no output needs may still be fed.
+  for (const NodeDef& node : graph.nodes) {
+    const std::vector<int64_t> types =
+        node.op == "Placeholder" ? find_attr(node.attrs, "dtype").types : std::vector<int64_t>();
+    const std::string name(node.name);
+    if (!types.empty() && dtype_of(types[0]) != DType::undefined && !selection.input_shapes.contains(name) &&
+        !selection.input_shapes.contains(name + ":0"))
+      inputs.push_back({name, name, {}});
+  }
   return inputs;
 }
 

@@ -24,6 +24,8 @@ struct Import {
   const Wiring& wiring(const FunctionDef& function);
 };
 
+DeclaredShape placeholder_shape(const GraphDef& source, const NodeDef& node);
+
 /// The graph, or one call of a function.
 struct Instance {
   const Wiring& wiring;

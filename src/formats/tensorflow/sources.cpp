@@ -31,17 +31,18 @@ bool updates_variable(std::string_view op) {
          std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return op.starts_with(prefix); });
 }
 
-DeclaredShape shape_attr(const Site& site) {
-  const std::vector<std::string_view> shapes = site.attr("shape").shapes;
-  return shapes.empty() ? std::nullopt : parse_shape(shapes[0]);
-}
-
 Items as_other(Site site, std::string_view op, ValueIds operands) {
   site.node.op = op;
   return site.tensors(site.add_as_is(std::move(operands)));
 }
 
 }  // namespace
+
+DeclaredShape placeholder_shape(const GraphDef& source, const NodeDef& node) {
+  const std::vector<std::string_view> shapes = find_attr(node.attrs, "shape").shapes;
+  const DeclaredShape shape = shapes.empty() ? std::nullopt : parse_shape(shapes[0]);
+  return shape && shape->empty() && source.producer <= kLastWithoutScalars ? std::nullopt : shape;
+}
 
 std::optional<Items> Scope::import_source(int index, const Site& site) {
   const std::string_view op = site.node.op;
@@ -73,8 +74,8 @@ std::optional<Items> Scope::import_source(int index, const Site& site) {
   if (op != "PlaceholderWithDefault" || block_.is_nested() || !instance_.prefix.empty()) return std::nullopt;
   const Tensor fallback = block_.graph.values[site.value(0)].constant;
   if (!fallback) return std::nullopt;
-  return site.tensors(
-      {block_.graph.add_value({site.name, fallback, {fallback.dtype(), shape_attr(site), false, true}})});
+  return site.tensors({block_.graph.add_value(
+      {site.name, fallback, {fallback.dtype(), placeholder_shape(import_.source, site.node), false, true}})});
 }
 
 Items Scope::import_placeholder(int index, const Site& site) {
@@ -83,11 +84,9 @@ Items Scope::import_placeholder(int index, const Site& site) {
     return site.add_unsupported(text("of {}", type_name(site.type_attr("dtype"))));
   if (!instance_.prefix.empty()) return site.add_unsupported("inside a function");
   const auto [entry, is_new] = import_.placeholders.try_emplace(index);
-  if (is_new) {
-    DeclaredShape shape = shape_attr(site);
-    if (shape && shape->empty() && import_.source.producer <= kLastWithoutScalars) shape.reset();
-    entry->second = import_.model.graph.add_value({site.name, {}, {dtype, std::move(shape)}});
-  }
+  if (is_new)
+    entry->second =
+        import_.model.graph.add_value({site.name, {}, {dtype, placeholder_shape(import_.source, site.node)}});
   return {block_.reach(import_.model.tensor(entry->second))};
 }
 
