@@ -176,11 +176,12 @@ std::vector<SplitAxis> splits_of_output(const Flow& flow, std::span<const Tensor
   return splits;
 }
 
-/// The kernel whose result is a tensor, but for views and copies.
+/// The kernel whose result is a tensor, but for views, copies, and the rounding to a 16-bit float.
 const Task* last_kernel(const Flow& flow, TensorId id) {
   while (flow.tensors[id].producer != kNone) {
     const Task& task = flow.tasks[flow.tensors[id].producer];
-    if (task.kernel != nullptr && task.op != &ops::copy_operator()) return &task;
+    const bool computes = task.kernel != nullptr && task.op != &ops::copy_operator();
+    if (computes && (task.node->op_name != "Cast" || !is_half(task.operands.outputs[0].dtype))) return &task;
     id = task.inputs[0];
   }
   return nullptr;
