@@ -52,7 +52,7 @@ def copy_case(source: Path, target: Path, is_fed: Callable[[tf.DType], bool], fr
     shutil.copytree(source, target, dirs_exist_ok=True)
     (target / "model.pb").write_bytes(graph.SerializeToString())
     for name, arrays in runs.items():
-        np.savez(target / name, **(feeds | arrays))
+        np.savez(target / name, allow_pickle=False, **(feeds | arrays))
     return True
 
 

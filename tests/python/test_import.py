@@ -234,7 +234,7 @@ def test_inputs_that_nothing_needs_may_be_left_out(nodes):
         run(encoded, x=X)
 
     model = lamina.load(encoded, outputs=["y"])
-    assert [info.name for info in model.inputs] == ["z", "x", "idle"]
+    assert [info.name for info in model.inputs] == ["x"]
     for extra in [{}, {"z": X}, {"z": None, "idle": 3}, {}]:
         np.testing.assert_array_equal(model.run({"x": X} | extra)["y"], expected)
     with pytest.raises(lamina.InputError, match=r"'z' has n = 1 on axis 0, but input 'x' has n = 2"):
