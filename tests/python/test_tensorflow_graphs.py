@@ -66,6 +66,22 @@ def test_a_growing_loop_variable_is_widened(prefix):
     assert found["y:0"][0] != 2
 
 
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_lowered_case_takes_its_last_branch_for_any_other_index(count):
+    model = graph(
+        placeholder("x", 2, 2),
+        placeholder("index", of="int32"),
+        node("switch", "_SwitchN", "x", "index", num_outs=count),
+        *(constant(f"times{k}", [k + 1, 1], of="int32") for k in range(count)),
+        *(node(f"side{k}", "Tile", f"switch:{k}", f"times{k}") for k in range(count)),
+        node("y", "Merge", *(f"side{k}" for k in reversed(range(count)))),
+    )
+    for index in range(-1, count + 1):
+        times = index + 1 if 0 <= index < count else count
+        np.testing.assert_array_equal(run(model, x=X, index=np.array(index, "int32")), np.tile(X, (times, 1)))
+    assert shapes(model, "y")[f"side{count - 1}:0"] == [2 * count, 2]
+
+
 def test_a_tensor_inside_a_loop_is_no_output():
     with pytest.raises(lamina.InputError, match="'longer' lies inside a loop"):
         lamina.load(growing_loop(), outputs=["longer"])

@@ -33,6 +33,18 @@ void check_alike(const std::string& label, const Items& a, const Items& b) {
     fail<UnsupportedError>("{}: one of its values is a list or a complex number in only one place", label);
 }
 
+Items bisect(Block& block, const std::string& label, const Item& index, size_t begin, size_t end,
+             FunctionRef<Items(Block&, size_t)> branch) {
+  if (end - begin == 1) return branch(block, begin);
+  const size_t middle = (begin + end) / 2;
+  const ValueId is_early =
+      block.add("Less", label,
+                {block.reach(index).parts[0], block.add_scalar(DType::int32, static_cast<double>(middle))});
+  return block.add_branch(label, is_early, [&](Block& inner, bool side) {
+    return bisect(inner, label, index, side ? begin : middle, side ? middle : end, branch);
+  });
+}
+
 }  // namespace
 
 ValueIds Block::add_node(std::string op, const std::string& label, ValueIds inputs, Attributes attributes,
@@ -111,6 +123,13 @@ Items Block::add_branch(const std::string& label, ValueId condition,
   close(std::move(node), blocks);
   if (has_checks) add_check(label, passed, "");
   return items;
+}
+
+Items Block::add_cases(const std::string& label, ValueId index, size_t count,
+                       FunctionRef<Items(Block&, size_t)> branch) {
+  const ValueId is_negative = add("Less", label, {index, add_scalar(DType::int32, 0)});
+  index = add("Where", label, {is_negative, add_scalar(DType::int32, static_cast<double>(count)), index});
+  return bisect(*this, label, tensor(index), 0, count, branch);
 }
 
 Items Block::add_loop(const std::string& label, const Items& entry, const std::vector<bool>& invariant,

@@ -68,6 +68,10 @@ class Block {
   /// Adds an If. `branch` fills the block for each side.
   Items add_branch(const std::string& label, ValueId condition, FunctionRef<Items(Block&, bool side)> branch);
 
+  /// Adds Ifs that take one of `count` branches by an int32 index, or the last if that is out of range.
+  Items add_cases(const std::string& label, ValueId index, size_t count,
+                  FunctionRef<Items(Block&, size_t)> branch);
+
   /// Adds a Loop over `entry`, and returns its last values. `condition` is asked about the entry values, and
   /// at the end of each trip. `body` gets, and must give back, those that are `invariant` as they are.
   Items add_loop(const std::string& label, const Items& entry, const std::vector<bool>& invariant,

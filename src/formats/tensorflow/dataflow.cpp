@@ -19,13 +19,16 @@ Item Scope::group_result(const Vertex& vertex, const Site& site) {
 Items Scope::import_branch(const Group& group, const Site& site) {
   const Item condition = item(group.region->predicate);
   if (condition.kind != Item::Kind::tensor) fail<ModelError>("{}: its predicate is no bool", site.label);
-  return block_.add_branch(site.label, condition.parts[0], [&](Block& block, bool side) {
-    const auto edge_of = [&](int merge) { return wiring_[merge].inputs[side ? 1 : 0]; };
+  const auto import_side = [&](Block& block, size_t side) {
+    const auto edge_of = [&](int merge) { return wiring_[merge].inputs[side]; };
     Scope branch(*this, wiring_.region_of(edge_of(group.merges[0])), block, names_);
     Items items;
     for (const int merge : group.merges) items.push_back(branch.item(edge_of(merge)));
     return items;
-  });
+  };
+  const auto cases = static_cast<size_t>(group.region->cases);
+  return cases == 0 ? block_.add_branch(site.label, condition.parts[0], import_side)
+                    : block_.add_cases(site.label, condition.parts[0], cases, import_side);
 }
 
 Items Scope::import_loop(const Group& group, const Site& site) {

@@ -89,26 +89,11 @@ std::optional<Items> Scope::import_caller(const Site& site) {
         });
   }
   if (op != "Case") return std::nullopt;
-  const size_t count = site.attr("branches").functions.size();
-  if (count == 0) fail<ModelError>("{}: it has no branches", site.label);
-  // An index out of range takes the last branch.
-  const ValueId is_negative = site.add("Less", {site.value(0), block_.add_scalar(DType::int32, 0)});
-  const ValueId index = site.add(
-      "Where", {is_negative, block_.add_scalar(DType::int32, static_cast<double>(count)), site.value(0)});
-  return import_case(site, block_, block_.tensor(index), 0, count);
-}
-
-Items Scope::import_case(const Site& site, Block& block, const Item& index, size_t begin, size_t end) {
-  if (end - begin == 1) {
-    return call(site.attr("branches").functions[begin], site, text("branch{}/", begin),
-                {site.inputs.begin() + 1, site.inputs.end()}, block, names_);
-  }
-  const size_t middle = (begin + end) / 2;
-  const ValueId is_early =
-      block.add("Less", site.label,
-                {block.reach(index).parts[0], block.add_scalar(DType::int32, static_cast<double>(middle))});
-  return block.add_branch(site.label, is_early, [&](Block& inner, bool side) {
-    return import_case(site, inner, index, side ? begin : middle, side ? middle : end);
+  const std::vector<FunctionName> branches = site.attr("branches").functions;
+  if (branches.empty()) fail<ModelError>("{}: it has no branches", site.label);
+  return block_.add_cases(site.label, site.value(0), branches.size(), [&](Block& block, size_t index) {
+    return call(branches[index], site, text("branch{}/", index), {site.inputs.begin() + 1, site.inputs.end()},
+                block, names_);
   });
 }
 

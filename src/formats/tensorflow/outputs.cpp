@@ -80,6 +80,7 @@ constexpr Row kCounted[] = {
     {"StatelessWhile", "T"},
     {"Unpack", "num"},
     {"While", "T"},
+    {"_SwitchN", "num_outs"},
 };
 
 std::optional<std::string_view> find_row(std::span<const Row> rows, std::string_view op) {

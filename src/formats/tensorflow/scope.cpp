@@ -138,7 +138,8 @@ Items Scope::translate(int index, const Site& site) {
   switch (vertex.role) {
     case Role::plain: break;
     case Role::loop_switch:
-    case Role::branch_switch: return {site.inputs[0], site.inputs[0]};
+    case Role::branch_switch:
+      return Items(site.node.op == "_SwitchN" ? site.output_count : 2, site.inputs[0]);
     case Role::enter:
     case Role::next_iteration: return site.inputs;
     default: {
@@ -149,6 +150,7 @@ Items Scope::translate(int index, const Site& site) {
   }
   if (std::optional<Items> items = import_source(index, site)) return *std::move(items);
   if (std::ranges::find(kForwarders, site.node.op) != std::end(kForwarders)) return site.inputs;
+  if (site.node.op == "_SwitchN") return {site.input(0)};  // It has only one side.
   if (std::optional<Items> items = import_caller(site)) return *std::move(items);
   if (std::optional<Items> items = import_list_operator(site)) return *std::move(items);
   if (std::optional<Items> items = import_complex_operator(site)) return *std::move(items);

@@ -94,7 +94,6 @@ class Scope {
   std::optional<Items> import_caller(const Site& site);
   Items call(const FunctionName& function, const Site& site, std::string_view part, Items arguments,
              Block& block, bool names);
-  Items import_case(const Site& site, Block& block, const Item& index, size_t begin, size_t end);
   Items import_while(const Site& site);
 
   Import& import_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/tensorflow/importer.h"
 #include "formats/tensorflow/outputs.h"
 
 namespace lamina::formats::tensorflow {
@@ -15,6 +16,13 @@ std::string_view plain_op(const NodeDef* node) {
   if (node == nullptr) return {};
   return node->op.starts_with("Ref") ? node->op.substr(3) : node->op;
 }
+
+/// 0 for any node but the Switch of a lowered Case.
+int cases_of(const GraphDef& source, const NodeDef* node) {
+  return plain_op(node) == "_SwitchN" ? output_count(source, *node) : 0;
+}
+
+int sides_of(int cases) { return cases == 0 ? 2 : cases; }
 
 [[noreturn]] void refuse_structure(const NodeDef& node) {
   fail<UnsupportedError>("{} '{}' joins control flow in a way that neither tf.cond nor tf.while_loop writes",
@@ -129,7 +137,8 @@ Edge Wiring::origin(Edge edge) const {
 const Region* Wiring::inner(const Region& wanted) {
   if (wanted.depth > kDeepestRegion)
     fail<UnsupportedError>("loops and branches nest more than {} deep", kDeepestRegion);
-  const Region*& found = region_by_key_[{wanted.outer, wanted.predicate, wanted.side, wanted.frame}];
+  const Region*& found =
+      region_by_key_[{wanted.outer, wanted.predicate, wanted.side, wanted.cases, wanted.frame}];
   if (found == nullptr) found = &regions_.emplace_back(wanted);
   return found;
 }
@@ -137,7 +146,9 @@ const Region* Wiring::inner(const Region& wanted) {
 const Region* Wiring::region_of(Edge edge) const {
   const Vertex& vertex = vertices_[edge.vertex];
   if (vertex.role != Role::branch_switch) return vertex.region;
-  return region_by_key_.at({vertex.region, origin(vertex.inputs[1]), std::min(edge.port, 1), {}});
+  const int cases = cases_of(source_, vertex.node);
+  return region_by_key_.at(
+      {vertex.region, origin(vertex.inputs[1]), std::min(edge.port, sides_of(cases) - 1), cases, {}});
 }
 
 void Wiring::place(int index) {
@@ -158,7 +169,8 @@ void Wiring::place(int index) {
   if (merges) return place_merge(index);
 
   vertex.region = region;
-  const bool is_switch = op == "Switch";
+  const int cases = cases_of(source_, vertex.node);
+  const bool is_switch = op == "Switch" || cases > 1;
   if (!is_switch && op != "Enter" && op != "Exit" && op != "NextIteration") return;
   if (vertex.inputs.size() != (is_switch ? 2 : 1)) refuse_structure(*vertex.node);
   if (op == "Enter") {
@@ -172,7 +184,8 @@ void Wiring::place(int index) {
     join_loop(index);
   } else {
     vertex.role = Role::branch_switch;
-    for (const int side : {0, 1}) inner({region, region->depth + 1, origin(vertex.inputs[1]), side});
+    for (int side = 0; side < sides_of(cases); ++side)
+      inner({region, region->depth + 1, origin(vertex.inputs[1]), side, cases});
   }
 }
 
@@ -203,11 +216,14 @@ void Wiring::place_merge(int index) {
     if (vertices_[vertex.inputs[0].vertex].role != Role::enter) refuse_structure(*vertex.node);
     vertex.region = first;
   } else {
-    const Region* second = region_of(vertex.inputs[1]);
-    if (vertex.inputs.size() != 2 || first->side + second->side != 1 || first->outer != second->outer ||
-        first->predicate != second->predicate)
-      refuse_structure(*vertex.node);
-    if (first->side == 1) std::swap(vertex.inputs[0], vertex.inputs[1]);
+    if (std::ssize(vertex.inputs) != sides_of(first->cases)) refuse_structure(*vertex.node);
+    std::ranges::sort(vertex.inputs, {}, [&](Edge edge) { return region_of(edge)->side; });
+    for (int side = 0; side < std::ssize(vertex.inputs); ++side) {
+      const Region* each = region_of(vertex.inputs[side]);
+      if (each->side != side || each->outer != first->outer || each->predicate != first->predicate ||
+          each->cases != first->cases)
+        refuse_structure(*vertex.node);
+    }
     vertex.role = Role::branch_merge;
     vertex.region = first->outer;
     // Several tf.conds may share a predicate. Their name scopes tell them apart, and Merges at one depth

@@ -34,6 +34,7 @@ struct Region {
   int depth = 0;
   Edge predicate;
   int side = -1;  ///< For a branch: the output of the predicate's Switches that it reads.
+  int cases = 0;  ///< If the predicate is the index of a lowered Case: how many sides it has.
   std::string_view frame;
 
   bool is_within(const Region* other) const {
@@ -52,7 +53,7 @@ struct Group {
 
 struct Vertex {
   const NodeDef* node = nullptr;  ///< Null for an argument.
-  std::vector<Edge> inputs;       ///< For a Merge: the entry and then the next value, or false and then true.
+  std::vector<Edge> inputs;       ///< For a Merge: the entry and then the next value, or one for each side.
   std::vector<int> controls;
   int ports = 0;  ///< One more than the last output that is read.
   Role role = Role::plain;
@@ -102,7 +103,7 @@ class Wiring {
   std::vector<Edge> results_;
   std::vector<int> control_results_;
 
-  using RegionKey = std::tuple<const Region*, Edge, int, std::string_view>;
+  using RegionKey = std::tuple<const Region*, Edge, int, int, std::string_view>;
   std::deque<Region> regions_{1};
   std::map<RegionKey, const Region*> region_by_key_;
   std::map<std::tuple<const Region*, int, std::string_view>, Group> groups_;
