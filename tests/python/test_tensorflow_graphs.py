@@ -135,6 +135,28 @@ def test_the_check_for_uninitialised_variables_folds():
     assert run(model, "z", other=np.array(False)).tolist() == [[1]]
 
 
+def test_the_report_of_uninitialised_variables_is_empty():
+    def report(last):
+        return graph(
+            node("v", "VarHandleOp", dtype=dtype("float32"), shape=shape(3)),
+            node("ready", "VarIsInitializedOp", "v"),
+            constant("never", False, of="bool"),
+            node("flags", "Pack", "ready", last),
+            node("not", "LogicalNot", "flags"),
+            constant("flat", [-1], of="int32"),
+            node("mask", "Reshape", "not", "flat"),
+            node("where", "Where", "mask"),
+            node("indices", "Squeeze", "where"),
+            node("names", "Const", dtype=dtype("string")),
+            constant("axis", 0, of="int32"),
+            node("y", "GatherV2", "names", "indices", "axis", Tparams=dtype("string")),
+        )
+
+    assert run(report("ready")).shape == (0,)
+    with pytest.raises(lamina.UnsupportedError, match="GatherV2 on string"):
+        run(report("never"))
+
+
 def test_a_variable_without_a_value_has_a_shape_but_does_not_run():
     model = graph(node("v", "VariableV2", dtype=dtype("float32"), shape=shape(2, 5)), node("y", "Relu", "v"))
     assert shapes(model, "y")["y"] == [2, 5]

@@ -31,6 +31,24 @@ bool updates_variable(std::string_view op) {
          std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return op.starts_with(prefix); });
 }
 
+/// Whether these are the indices of those variables that are not initialised, among some.
+bool finds_uninitialised(const Wiring& wiring, Edge edge) {
+  const auto source = [&](Edge of, std::string_view op) -> const Vertex* {
+    const Vertex& vertex = wiring[wiring.origin(of).vertex];
+    return vertex.node != nullptr && vertex.node->op == op && !vertex.inputs.empty() ? &vertex : nullptr;
+  };
+  for (const std::string_view op : {"Squeeze", "Where", "Reshape", "LogicalNot"}) {
+    const Vertex* vertex = source(edge, op);
+    if (vertex == nullptr && op != "Reshape") return false;
+    if (vertex != nullptr) edge = vertex->inputs[0];
+  }
+  const Vertex* flags = source(edge, "Pack");
+  return flags != nullptr && std::ranges::all_of(flags->inputs, [&](Edge flag) {
+           return source(flag, "VarIsInitializedOp") != nullptr ||
+                  source(flag, "IsVariableInitialized") != nullptr;
+         });
+}
+
 Items as_other(Site site, std::string_view op, ValueIds operands) {
   site.node.op = op;
   return site.tensors(site.add_as_is(std::move(operands)));
@@ -62,6 +80,10 @@ std::optional<Items> Scope::import_source(int index, const Site& site) {
   // A model runs only if each variable that it reads has its value.
   if (op == "VarIsInitializedOp" || op == "IsVariableInitialized")
     return site.tensors({block_.add_scalar(DType::boolean, 1)});
+  // So report_uninitialized_variables picks no names. Bytes stand in for the strings that Lamina lacks.
+  if (op == "GatherV2" && site.type_attr("Tparams") == kString && site.inputs.size() > 1 &&
+      finds_uninitialised(wiring_, wiring_[index].inputs[1]))
+    return site.tensors({block_.graph.add_constant(Tensor(DType::uint8, {0}))});
   if (updates_variable(op)) {
     constexpr const char* kWhy =
         "it updates a variable, but Lamina keeps no state between calls. Export the model for inference "
