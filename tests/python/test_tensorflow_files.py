@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import graph_defs
 import lamina
 
 UNET = Path(__file__).parents[2] / "examples" / "tiny_unet.onnx"
@@ -460,3 +461,17 @@ def test_a_saved_model_is_written_as_a_folder(cli, files, recorded, tmp_path):
     assert shape_attrs(fields(served, 2)[0])["product"] == [[2, 140]]
     feeds, expected = recorded("v1")
     assert_same(lamina.load(tmp_path / "annotated").run(feeds), expected)
+
+
+def test_written_shapes_keep_fixed_dims_that_pass_through_an_int32_shape(cli, tmp_path):
+    source, path = tmp_path / "source.pb", tmp_path / "annotated.pb"
+    source.write_bytes(
+        graph_defs.graph(
+            graph_defs.placeholder("x", -1, 3),
+            graph_defs.node("sizes", "Shape", "x"),
+            graph_defs.constant("one", 1),
+            graph_defs.node("y", "Fill", "sizes", "one"),
+        )
+    )
+    cli("shapes", source, "-o", path)
+    assert shape_attrs(path.read_bytes())["y"] == [[None, 3]]

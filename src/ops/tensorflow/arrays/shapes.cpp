@@ -5,10 +5,22 @@
 namespace lamina::ops::tensorflow::arrays {
 namespace {
 
+/// TensorFlow fails on a dim that int32 cannot hold. Where that is not assumed away it is a rule, since a
+/// cast that may wrap would hide the other dims too.
+void fit_int32(Expander& x, const Shape& shape) {
+  constexpr const char* kWhy = "a size is computed as int32";
+  for (const Expr dim : shape) {
+    const Expr fits = less_equal(dim, INT32_MAX);
+    if (!sym::proven(fits) && !x.assume(fits, kWhy)) x.require(fits, kWhy);
+  }
+}
+
 void shapes(Expander& x) {
   for (size_t index = 0; index < x.input_count(); ++index) {
     if (!x.has_output(index)) continue;
-    x.set_output(index, as_index_type(x, x.list(x.shape(x.input(index))), "out_type"));
+    const Shape shape = x.shape(x.input(index));
+    if (dtype_attribute(x.attributes(), "out_type", DType::int32) == DType::int32) fit_int32(x, shape);
+    x.set_output(index, as_index_type(x, x.list(shape), "out_type"));
   }
 }
 
