@@ -178,6 +178,7 @@ Items Block::add_loop(const std::string& label, const Items& entry, const std::v
   }
   close(std::move(node), std::array{&trip});
   for (auto& [index, inputs] : stacks) {
+    inputs.push_back(last[index].parts[Item::kItemShape]);
     last[index].parts[Item::kStacked] = add("tf.ListOfRows", label, std::move(inputs));
     last[index].may_be_ragged = true;
   }

@@ -211,6 +211,7 @@ class Concat final : public Reader {
 };
 
 /// All items of a list as one tensor, from its size, the indices that were written, and a row for each.
+/// The optional shape of an item holds even if there are no rows, as after a loop that made no trip.
 void list_of_rows(Expander& x) {
   const ValueId indices = x.with_rank(x.input(1), 1, "indices");
   Shape shape = x.shape(x.input(2));
@@ -218,10 +219,23 @@ void list_of_rows(Expander& x) {
   const Expr count = std::exchange(shape[0], x.ints(x.input(0)).at(0));
   x.require(equal(count, x.shape(indices)[0]), "there must be an index for each row");
   x.require(less_equal(0, shape[0]), "the size of a list must not be negative");
+  ValueId rows = x.input(2);
+  const std::optional<Elements> stated =
+      x.input(3) != kNoValue && x.rank(x.input(3)) == 1 ? elements_of(x.type(x.input(3))) : std::nullopt;
+  for (size_t axis = 1; stated && stated->size() + 1 == shape.size() && axis < shape.size(); ++axis) {
+    const Expr dim = (*stated)[axis - 1].numerator;
+    if (!dim.is_constant() || dim.value() < 0 || dim == shape[axis]) continue;
+    x.require(sym::logical_or(equal(count, 0), equal(shape[axis], dim)),
+              "an item must have the shape that its list states");
+    shape[axis] = dim;
+  }
+  Shape wanted = shape;
+  wanted[0] = count;
+  if (wanted != x.shape(rows)) rows = x.reshape(rows, wanted);
   // A negative index must fail, not count from the end.
   const ValueId places = x.cast(x.reshape(indices, {count, 1}), DType::int64);
   const ValueId checked = x("Where", {x("Less", {places, x.integer(0)}), x.integer(INT32_MAX), places});
-  x.set_output(0, x("ScatterND", {x.expand(x.number(x.dtype(x.input(2)), 0), shape), checked, x.input(2)}));
+  x.set_output(0, x("ScatterND", {x.expand(x.number(x.dtype(x.input(2)), 0), shape), checked, rows}));
 }
 
 }  // namespace
@@ -232,7 +246,7 @@ void register_lists(Registry& registry) {
   registry.add<Read>("tf.ListRead", {5, 5});
   registry.add<Stack>("tf.ListStack", {4, 4});
   registry.add<Concat>("tf.ListConcat", {4, 4, 2});
-  registry.add<Expansion>("tf.ListOfRows", {3, 3}, list_of_rows);
+  registry.add<Expansion>("tf.ListOfRows", {3, 4}, list_of_rows);
 }
 
 }  // namespace lamina::ops::tensorflow

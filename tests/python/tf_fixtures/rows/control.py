@@ -23,6 +23,17 @@ def repeat(trips, step, *state, **options):
     )[1:]
 
 
+def stated_item_shape(x, trips):
+    """The loop's body does not know the shape of the items."""
+    free = (tf.TensorShape([]), tf.TensorShape([None]), tf.TensorShape(None))
+    blank = tf.TensorArray(tf.float32, 3, element_shape=[2])
+
+    def step(i, y, items):
+        return tf.concat([y, y], 0), items.write(i, y[: 2 * tf.size(y) // tf.size(y)])
+
+    return repeat(trips, step, x, blank, shape_invariants=free)[1].stack()
+
+
 def shared_predicate(p, x):
     first, second = tf.cond(p, lambda: (x + 1, x * 2), lambda: (x, -x))
     return tf.cond(p, lambda: first * second, lambda: first - second)
@@ -192,6 +203,8 @@ ROWS = [
     *both("read_after_ragged", read_after_ragged, f32("n"), **FREE),
     *both("sometimes_written", sometimes_written, f32("n", 2)),
     *both("reads_its_own_list", reads_its_own_list, f32("n")),
+    *both("stated_item_shape", stated_item_shape, f32(2), feed(2, "int32"), **FREE),
+    *both("stated_item_shape_and_no_trip", stated_item_shape, f32(2), feed(0, "int32"), **FREE),
     *both("scattered", scattered, f32(2, 3)),
     *both(
         "split",
