@@ -100,9 +100,9 @@ std::optional<Items> Scope::import_caller(const Site& site) {
 Items Scope::import_while(const Site& site) {
   const FunctionName test = function_attr(site, "cond");
   const FunctionName step = function_attr(site, "body");
-  std::vector<bool> invariant;
+  std::vector<bool> invariant(site.inputs.size());
   for (int index = 0; index < std::ssize(site.inputs); ++index)
-    invariant.push_back(passes_through(import_, import_.function(step.name), index));
+    invariant[index] = passes_through(import_, import_.function(step.name), index);
   const auto condition = [&](Block& block, const Items& variables) {
     const Items results = call(test, site, "cond/", variables, block, false);
     if (results.size() != 1 || results[0].kind != Item::Kind::tensor)

@@ -86,7 +86,7 @@ Tensor read_tensor(std::string_view encoded, const Bytes& file) {
   const bool fills = listed.size() == element;
   if (!fills && total > std::max(kMostRepeatedBytes, std::ssize(listed)))
     fail<UnsupportedError>("a constant repeats its last element up to {} bytes", total);
-  const Tensor stored(dtype, fills ? std::vector{static_cast<int64_t>(element) / size_of(dtype)} : shape);
+  Tensor stored(dtype, fills ? std::vector{static_cast<int64_t>(element) / size_of(dtype)} : shape);
   std::memcpy(stored.data(), listed.data(), listed.size());
   for (size_t at = listed.size(); at < static_cast<size_t>(byte_size(stored)); at += element)
     std::memcpy(stored.data<char>() + at, stored.data<char>() + at - element, element);

@@ -13,7 +13,7 @@ struct Edge {
   int vertex = -1;
   int port = 0;
 
-  auto operator<=>(const Edge&) const = default;
+  auto operator<=>(const Edge&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// The part that a node plays in TensorFlow 1's control flow.
