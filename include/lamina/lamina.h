@@ -30,7 +30,8 @@ typedef enum lamina_status {
   LAMINA_ERROR_BUDGET = 4,      /* The call does not fit the memory budget. */
   LAMINA_ERROR_WORKSPACE = 5,   /* The workspace is missing or too small. */
   LAMINA_ERROR_MEMORY = 6,      /* An allocation failed, yours or Lamina's. */
-  LAMINA_ERROR_OTHER = 7
+  LAMINA_ERROR_OTHER = 7,
+  LAMINA_ERROR_CANCELLED = 8 /* The thread's stop check ended the run. */
 } lamina_status;
 
 /* About the calling thread's latest error. The text is valid until its next one. */
@@ -279,6 +280,11 @@ LAMINA_C_API lamina_status lamina_run_allocating(const lamina_launch* launch, co
                                                  void* workspace, size_t workspace_bytes,
                                                  lamina_allocator allocate, void* user,
                                                  lamina_result* results);
+
+/* From now on, the calling thread's runs call `should_stop` between kernels and on each trip of a loop, and
+ * end with LAMINA_ERROR_CANCELLED if it returns nonzero. It may read a clock, or a flag that another thread
+ * sets. NULL removes it. */
+LAMINA_C_API void lamina_set_stop_check(int (*should_stop)(void* user), void* user);
 
 /* ---- Tensor sizes on a target ---- */
 

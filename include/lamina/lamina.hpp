@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -137,6 +138,12 @@ class LAMINA_API Profile {
   std::shared_ptr<Impl> impl_;
 };
 
+/// A call was cancelled, or passed its time limit. The model stays usable.
+class LAMINA_API CancelledError : public Error {
+ public:
+  using Error::Error;
+};
+
 struct RunOptions {
   /// If not empty, only these parts of these outputs are computed and returned.
   Regions regions;
@@ -154,6 +161,10 @@ struct RunOptions {
   std::optional<DimValues> dims;
   /// The call adds its kernels' times to it.
   std::optional<Profile> profile;
+  /// After this many seconds the call throws CancelledError. The arrays of `out` are then partly written.
+  std::optional<double> time_limit;
+  /// So it does once another thread sets this flag, which must outlive the call.
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 /// The device that a report is for. Only "cpu" can run; docs/targets.md describes the others.

@@ -6,11 +6,12 @@
 
 from lamina import ops
 from lamina._core import __version__
-from lamina._errors import BudgetError, Error, InputError, ModelError, UnsupportedError
+from lamina._errors import BudgetError, CancelledError, Error, InputError, ModelError, UnsupportedError
 from lamina._model import Model, TensorInfo, infer_shapes, load
 
 __all__ = [
     "BudgetError",
+    "CancelledError",
     "Error",
     "InputError",
     "Model",

@@ -42,6 +42,8 @@ class Model:
         rank: int,
         world_size: int,
         dims: dict[str, int] | None,
+        timeout: float | None = None,
+        cancel: object = None,
     ) -> dict[str, NDArray[Any]]: ...
     def output_regions(
         self, dims: dict[str, int], rank: int, world_size: int, regions: _Regions, /

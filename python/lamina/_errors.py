@@ -25,6 +25,12 @@ class InputError(Error):
     __module__ = "lamina"
 
 
+class CancelledError(Error):
+    """The call was cancelled, or passed its time limit. The model stays usable."""
+
+    __module__ = "lamina"
+
+
 class BudgetError(Error):
     """The call cannot run within the memory budget. With `minimum_bytes`, it would."""
 

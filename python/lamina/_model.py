@@ -1,7 +1,9 @@
 """Loading, running and analysing models."""
 
 import json
+import numbers
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -63,6 +65,8 @@ class Model:
         rank: int = 0,
         world_size: int = 1,
         dims: Mapping[str, int] | None = None,
+        timeout: float | None = None,
+        cancel: threading.Event | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Computes the outputs, by name and in the model's order. They are new arrays, or those of `out`.
 
@@ -80,10 +84,13 @@ class Model:
             world_size: How many ranks share the call.
             dims: The sizes of the whole inputs, as in `plan`. With them, a feed may hold only the region that
                 `input_regions` gives for it.
+            timeout: Stops the call after this many seconds.
+            cancel: Stops the call once another thread sets this event.
 
         Raises:
             InputError: An input, or an array of `out`, has the wrong name, dtype, rank or size.
             BudgetError: The call does not fit the memory budget, however it is tiled.
+            CancelledError: `timeout` or `cancel` stopped it. The arrays of `out` are then partly written.
         """
         if not isinstance(feeds, dict):
             if not isinstance(feeds, Mapping):
@@ -96,9 +103,17 @@ class Model:
             raise InputError(f"out must be a dict of arrays by output name, not {type(out).__name__}")
         if rank != 0 or world_size != 1:
             rank, world_size = _arguments.share(rank, world_size)
+        if timeout is not None:
+            if not isinstance(timeout, numbers.Real):
+                raise InputError(f"timeout must be a number of seconds, not {type(timeout).__name__}")
+            timeout = float(timeout)
+        if cancel is not None and not hasattr(cancel, "is_set"):
+            raise InputError(f"cancel must be a threading.Event, not {type(cancel).__name__}")
         regions = self._intervals(region) if region else {}
         sizes = None if dims is None else _arguments.sizes(dims)
-        return self._compiled.run(feeds, regions, dict(out) if out else {}, rank, world_size, sizes)
+        return self._compiled.run(
+            feeds, regions, dict(out) if out else {}, rank, world_size, sizes, timeout, cancel
+        )
 
     def plan(
         self,

@@ -45,6 +45,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     set_error("InputError", error);
   } catch (const BudgetError& error) {
     set_error("BudgetError", error, error.minimum_bytes());
+  } catch (const CancelledError& error) {
+    set_error("CancelledError", error);
   } catch (const Error& error) {
     set_error("Error", error);
   }
@@ -96,10 +98,11 @@ const TensorInfo* find_input(const Model& model, const std::string& name) {
 }
 
 nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions, const nb::dict& targets,
-             int rank, int world_size, std::optional<DimValues> dims) {
+             int rank, int world_size, std::optional<DimValues> dims, std::optional<double> timeout,
+             nb::handle cancel) {
   BorrowedArrays borrowed;
   Feeds feeds;
-  RunOptions options{.rank = rank, .world_size = world_size, .dims = std::move(dims)};
+  RunOptions options{.rank = rank, .world_size = world_size, .dims = std::move(dims), .time_limit = timeout};
   for (const auto& [key, array] : arrays) {
     std::string name = to_name(key, "an input");
     const TensorInfo* info = find_input(model, name);
@@ -119,7 +122,7 @@ nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& region
     options.out[name] = borrowed.borrow_target(name, array);
   }
   options.regions = to_regions(regions);
-  SignalCheck check_signals;
+  SignalCheck check_signals(cancel);
   options.progress = [&](double /*done*/) { check_signals(); };
   std::vector<NamedTensor> outputs;
   {
@@ -205,7 +208,8 @@ void define(nb::module_& module) {
       .def("overridable_inputs", [](const Model& model) { return describe(model.overridable_inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("run", run, nb::arg("feeds"), nb::arg("regions"), nb::arg("out"), nb::arg("rank"),
-           nb::arg("world_size"), nb::arg("dims").none())
+           nb::arg("world_size"), nb::arg("dims").none(), nb::arg("timeout").none() = nb::none(),
+           nb::arg("cancel").none() = nb::none())
       .def("output_regions", output_regions, WithoutGil())
       .def("input_regions", input_regions, WithoutGil())
       .def("plan", plan, nb::arg("dims"), nb::arg("regions"), nb::arg("largest").none(), nb::arg("target"),

@@ -16,6 +16,23 @@ const PreparedCall& call_of(const lamina_launch* launch) {
   return required(reinterpret_cast<const PreparedCall*>(launch), "launch");
 }
 
+struct StopCallback {
+  int (*should_stop)(void*) = nullptr;
+  void* user = nullptr;
+};
+thread_local StopCallback stop_callback;
+
+/// Those of the calling thread's runs.
+runtime::Watchers watchers() {
+  static constexpr auto kAsk = [](double /*done*/) {
+    if (stop_callback.should_stop != nullptr && stop_callback.should_stop(stop_callback.user) != 0)
+      throw CancelledError("the call was cancelled");
+  };
+  if (stop_callback.should_stop == nullptr) return {};
+  static const runtime::Progress progress = kAsk;
+  return {&progress};
+}
+
 /// With room to align the arena.
 size_t workspace_size(const PreparedCall& call) {
   return call.arena_bytes() == 0 ? 0 : static_cast<size_t>(call.arena_bytes() + kAlignment - 1);
@@ -95,7 +112,7 @@ class Allocation {
 };
 
 void run_from_data(const PreparedCall& call, const void* const* inputs, Allocation& allocation) {
-  const std::vector<Data> results = call.run_in_stages(call.arguments_at(inputs), {});
+  const std::vector<Data> results = call.run_in_stages(call.arguments_at(inputs), watchers());
   for (size_t index = 0; index < results.size(); ++index) {
     const PreparedCall::Output& output = call.outputs()[index];
     const Tensor& result = results[index].tensor;
@@ -160,6 +177,8 @@ lamina_status lamina_launch_input_region(const lamina_launch* launch, size_t inp
   return guarded([&] { write_region(item(call_of(launch).inputs(), input, "input").region, region); });
 }
 
+void lamina_set_stop_check(int (*should_stop)(void*), void* user) { stop_callback = {should_stop, user}; }
+
 lamina_status lamina_run(const lamina_launch* launch, const void* const* inputs, void* const* outputs,
                          void* workspace, size_t workspace_bytes) {
   return guarded([&] {
@@ -169,7 +188,7 @@ lamina_status lamina_run(const lamina_launch* launch, const void* const* inputs,
     std::byte* arena = arena_in(call, workspace, workspace_bytes);
     call.check_inputs(inputs);
     call.check_outputs(inputs, outputs, arena);
-    call.run(inputs, outputs, arena, {});
+    call.run(inputs, outputs, arena, watchers());
   });
 }
 
@@ -186,6 +205,6 @@ lamina_status lamina_run_allocating(const lamina_launch* launch, const void* con
     for (const PreparedCall::Output& output : call.outputs())
       outputs.push_back(output.tensor ? allocation.storage_for(outputs.size(), output.tensor) : nullptr);
     call.check_outputs(inputs, outputs.data(), arena);
-    call.run(inputs, outputs.data(), arena, {});
+    call.run(inputs, outputs.data(), arena, watchers());
   });
 }

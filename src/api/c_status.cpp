@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/out_of_memory.h"
+#include "lamina/lamina.hpp"
 #include "runtime/errors.h"
 
 namespace lamina::api {
@@ -33,6 +34,8 @@ lamina_status status_of_exception() noexcept try { throw; } catch (const ModelEr
   return keep(LAMINA_ERROR_WORKSPACE, error.what(), error.minimum_bytes());
 } catch (const BudgetError& error) {
   return keep(LAMINA_ERROR_BUDGET, error.what(), error.minimum_bytes());
+} catch (const CancelledError& error) {
+  return keep(LAMINA_ERROR_CANCELLED, error.what());
 } catch (const OutOfMemory& error) {
   return keep(LAMINA_ERROR_MEMORY, error.what());
 } catch (const std::bad_alloc&) {

@@ -5,6 +5,7 @@
 #include "api/model.h"
 #include "api/profile.h"
 #include "api/sizes.h"
+#include "api/stop_check.h"
 #include "formats/selection.h"
 #include "kernels/copy.h"
 #include "runtime/prepared_call.h"
@@ -189,6 +190,7 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   if (!impl_->engine.reads_weights)
     fail<InputError>("the model was loaded without its weights, so it cannot run");
   if (options.world_size == 0) fail<InputError>("the world size must be at least 1");
+  const api::StopCheck stop_check(options);
   if (const std::optional<Model> variant = impl_->variant_for(feeds)) return variant->run(feeds, options);
   const SmallVector<const Tensor*, 8> targets = targets_of(*impl_, feeds, options);
   std::vector<Data> arguments = impl_->arguments(feeds, options);
@@ -199,8 +201,8 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
 
   const Description description(*impl_, arguments, targets, options);
   const runtime::Ref<PreparedCall> call = runtime::prepare_model(impl_->executable, description.call);
-  const runtime::Progress told = options.progress;
-  const runtime::Watchers watchers{options.progress ? &told : nullptr,
+  const runtime::Progress told = stop_check;
+  const runtime::Watchers watchers{stop_check.is_needed() ? &told : nullptr,
                                    options.profile ? options.profile->impl_.get() : nullptr};
   if (watchers.trace != nullptr) ++watchers.trace->calls;
   std::vector<NamedTensor> results =

@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include "base/out_of_memory.h"
+#include "lamina/lamina.hpp"
 
 namespace lamina {
 
@@ -18,6 +19,8 @@ void rethrow_with_context(std::string_view context) {
     throw BudgetError(message(error), error.minimum_bytes());
   } catch (const OutOfMemory& error) {
     throw OutOfMemory(message(error));
+  } catch (const CancelledError&) {
+    throw;  // No node is to blame.
   } catch (const Error& error) {
     throw Error(message(error));
   }

@@ -34,6 +34,7 @@ struct CallArguments {
   std::vector<std::string> regions;
   bool random = false;
   std::string trace_path;
+  std::optional<double> time_limit;
   std::string target = "cpu";
   std::vector<std::string> exact_sizes;
 };

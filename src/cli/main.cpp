@@ -81,6 +81,9 @@ int parse_and_run(int argc, char** argv) {
   run_command.add_flag("--random", call.random, "Make up the inputs that -i leaves out; --dim sizes them");
   run_command.add_option("-o,--output-dir", output_folder, "Write each output as DIR/NAME.npy")
       ->type_name("DIR");
+  run_command.add_option("--time-limit", call.time_limit, "Fail if the call takes more seconds than this")
+      ->check(CLI::Range(0.0, 1e9).description(""))
+      ->type_name("S");
   run_command.callback([&] { run(model, call, output_folder); });
   run_command.footer(R"(Examples:
   lamina run unet.onnx -i image=cells.npy -o results

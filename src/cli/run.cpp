@@ -58,6 +58,7 @@ std::vector<NamedTensor> run_streaming(const Model& model, const Feeds& feeds, R
 void run(const ModelArguments& model, const CallArguments& call, const std::string& output_folder) {
   const Model loaded = Model::load(Source::file(model.path), parse_options(model));
   RunOptions options;
+  options.time_limit = call.time_limit;
   options.regions = parse_regions(call.regions, loaded.outputs());
   const Feeds feeds = gather_feeds(loaded, call);
   std::optional<OutputFiles> files;

@@ -145,6 +145,23 @@ TEST_F(Calls, AModelWithALoop) {
   EXPECT_EQ(run_allocating<float>(launch, {&never, x.data()}).second, x);
 }
 
+TEST_F(Calls, AStopCheckEndsALoop) {
+  const auto model = load(context, "tests/api/models/counter.onnx");
+  const Launch launch(model.get(), call_of({{LAMINA_SCALAR, LAMINA_INT64}, input(vector)}));
+  const Floats x{1, 2, 3};
+  const int64_t many = 1000, never = 0;
+  const std::vector<const void*> inputs{&many, x.data()};
+  int checks_left = 10;
+  lamina_set_stop_check([](void* left) { return --*static_cast<int*>(left) == 0 ? 1 : 0; }, &checks_left);
+  lamina_result result;
+  const lamina_allocator nothing = [](void*, size_t, size_t) -> void* { return nullptr; };
+  EXPECT_EQ(lamina_run_allocating(launch.get(), inputs.data(), nullptr, 0, nothing, nullptr, &result),
+            LAMINA_ERROR_CANCELLED);
+  lamina_set_stop_check(nullptr, nullptr);
+  EXPECT_EQ(run_allocating<float>(launch, {&never, x.data()}).second, x);
+  EXPECT_EQ(checks_left, 0);
+}
+
 TEST_F(Calls, AModelWhoseShapeAnInputsValueDecides) {
   const auto model = load(context, "tests/api/models/repeat.onnx");
   const Floats x{1, 2, 3};
