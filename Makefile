@@ -3,10 +3,11 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lamina
 VENV := $(CACHE)/venv
 JOBS ?= $(shell nproc)
+LIKE_DEV := --config-settings=cmake.define.LAMINA_WERROR=ON
 
 CXX_FILES = $(shell find include src python tests examples bench -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: release demo dev test tsan test-aarch64 lint format clean
+.PHONY: release demo wheel dev test test-wheel tsan test-aarch64 lint format clean
 
 ## The command and the shared library, in build/release. `cmake --install build/release` installs them.
 release:
@@ -17,6 +18,19 @@ release:
 ## Runs a small model on a large input, within a small memory budget.
 demo: release
 	@examples/demo.sh build/release/lamina
+
+## A wheel in dist/ that holds the command and Highway's library. It needs this system's C++ runtime, or a newer.
+wheel:
+	@scripts/setup.sh test $(VENV)
+	rm -rf build/plain dist
+	$(VENV)/bin/pip wheel --quiet --no-deps --no-build-isolation --wheel-dir build/plain $(PIP_FLAGS) .
+	PATH="$(VENV)/bin:$$PATH" auditwheel repair --strip --wheel-dir dist build/plain/*.whl
+
+## Installs that wheel, and then the last commit from its git URL, in clean environments, and runs the demo.
+## With the compiler's name and the flags of `dev`, ccache has nearly all of it.
+test-wheel: dev
+	export CXX=$$(sed -n 's/^CMAKE_CXX_COMPILER:[A-Z]*=//p' build/dev/CMakeCache.txt) && \
+	  $(MAKE) wheel PIP_FLAGS=$(LIKE_DEV) && scripts/check_wheel.sh dist/*.whl $(LIKE_DEV)
 
 ## The command, the tests and the Python package, in build/dev.
 dev:
