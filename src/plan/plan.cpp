@@ -75,10 +75,12 @@ BudgetError refusal(const Shortfall& shortfall, std::string_view limit_name, int
                     int64_t held_bytes) {
   const int64_t floor = checked_add(shortfall.smallest.storage.arena_bytes, held_bytes);
   const int64_t comfortable = checked_add(shortfall.comfortable_bytes, held_bytes);
-  std::string message = text("{} of {} is too small at these sizes. The floor is set by {}", limit_name,
-                             bytes_text(limit), describe_floor(shortfall.smallest));
+  std::string message =
+      text("{} of {} is too small at these sizes. The floor is set by ", limit_name, bytes_text(limit));
+  // A segment without an arena may have no kernel at all.
+  if (floor > held_bytes) message += describe_floor(shortfall.smallest) + (held_bytes > 0 ? ", beside " : "");
   if (held_bytes > 0)
-    message += text(", beside {} of tensors that outlive a part of the model whose sizes depend on data",
+    message += text("{} of tensors that outlive a part of the model whose sizes depend on data",
                     bytes_text(held_bytes));
   message += text(". The smallest budget that works is {} bytes ({}), with a predicted slowdown of {:.1f}x",
                   floor, bytes_text(floor), std::max(shortfall.smallest.slowdown, 1.0));
