@@ -69,7 +69,7 @@ Form read_form(const Attributes& attributes, Cell cell) {
 }
 
 void require_shape(Inference& node, Input input, const Shape& expected, std::string_view why) {
-  if (!node.has_input(input)) return;
+  if (input > kR && !node.has_input(input)) return;
   const Shape shape = node.shape(input, static_cast<int>(expected.size()));
   for (size_t axis = 0; axis < shape.size(); ++axis) node.require(equal(shape[axis], expected[axis]), why);
 }

@@ -152,6 +152,7 @@ class LayerNormalization : public LineOperator {
     epsilon_ = attributes.get_float("epsilon", 1e-5f);
     const int first = Inference::axis(attributes.get_int("axis", -1), node.rank(0));
     define(node, dtype, lists_axes_ ? attributes.get_ints("axes") : axes_from(first, node.rank(0)));
+    node.input(1);  // The scale is required; only the bias is optional.
     for (const size_t index : {1, 2}) {
       require_broadcast_to_first(node, index);
       node.set_output(index, stash, reduced_shape(node.shape(0), axes(), true));

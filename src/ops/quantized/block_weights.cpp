@@ -46,7 +46,7 @@ class MatMulNBits final : public KernelOperator {
           node.dtype(kZeros) == DType::uint8 ? BlockFormat::Zeros::integers : BlockFormat::Zeros::floats;
 
     for (const Input input : {kFields, kScales, kZeros}) {
-      if (!node.has_input(input)) continue;
+      if (input == kZeros && !node.has_input(input)) continue;
       node.require(
           equal(sym::product(node.shape(input)), sym::product(matrix(input))),
           text("input {} must hold {} elements for each column", int{input}, matrix(input)[1].value()));

@@ -62,9 +62,9 @@ class Deforming {
                    "the bias needs an entry for each output channel");
   }
 
-  /// Requires that an input, if present, has `shape` but for its channels.
+  /// Requires that an input has `shape` but for its channels. The mask may be absent.
   static void require_shape(Inference& node, size_t input, Shape shape, Expr channels, std::string_view why) {
-    if (!node.has_input(input)) return;
+    if (input == kMask && !node.has_input(input)) return;
     shape[1] = channels;
     const Shape given = node.shape(input, static_cast<int>(shape.size()));
     for (size_t axis = 0; axis < shape.size(); ++axis) node.require(equal(given[axis], shape[axis]), why);
