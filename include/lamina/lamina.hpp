@@ -94,6 +94,22 @@ struct TensorInfo {
 /// calls.
 LAMINA_API const TensorInfo* find_tensor(const std::vector<TensorInfo>& tensors, std::string_view name);
 
+/// What an ONNX file says about itself.
+struct Metadata {
+  std::string producer_name;
+  std::string graph_name;
+  std::string domain;
+  std::string description;
+  std::string graph_description;
+  std::optional<std::int64_t> version;
+  std::map<std::string, std::string> custom;
+  /// Of the inputs and outputs, with the file's own names for dims, and -1 for a free dim that has none.
+  std::map<std::string, std::vector<Dim>> declared_shapes;
+};
+
+/// Compiles nothing. A TensorFlow model's is empty. Throws ModelError.
+LAMINA_API Metadata read_metadata(const Source& source);
+
 using Feeds = std::map<std::string, Tensor, std::less<>>;
 
 /// An output. An empty optional has neither a tensor nor a sequence.
@@ -175,6 +191,12 @@ struct TargetOptions {
   std::vector<std::string> exact_sizes;
 };
 
+/// Whether parts of one axis of an output need only parts of the inputs.
+struct AxisSplit {
+  std::vector<std::pair<std::string, int>> sources;  ///< The inputs and their axes that move with it.
+  std::string obstacle;                              ///< If not empty: the node that prevents it, and how.
+};
+
 struct CacheInfo {
   std::int64_t hits = 0;
   std::int64_t misses = 0;
@@ -212,12 +234,16 @@ class LAMINA_API Model {
   Regions input_regions(const Regions& outputs, const DimValues& dims) const;
   /// The same, with the halo and the alignment of each axis.
   Report slice(const Regions& outputs, const DimValues& dims, const TargetOptions& target = {}) const;
+  AxisSplit axis_split(const std::string& output, int axis, const DimValues& dims) const;
   /// The memory, arithmetic and tiles of a call. Throws BudgetError as the call would. If a dim is left out
   /// that Options::dims gives a range, the sizes are upper bounds over that range.
   Report plan(const DimValues& dims, const Regions& regions = {}, const TargetOptions& target = {}) const;
   /// The plan for the largest valid size of one dim that fits the memory budget.
   Report plan_largest(const std::string& dim, const DimValues& others, const Regions& regions = {},
                       const TargetOptions& target = {}) const;
+
+  /// A hash of the model's file as it was loaded, and of the weights in other files as they are now.
+  std::uint64_t fingerprint() const;
 
   CacheInfo cache_info() const;
   /// Gives back the working memory and the plans that are kept between calls.

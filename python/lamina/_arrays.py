@@ -27,7 +27,7 @@ def _bits_of(array: NDArray[Any]) -> NDArray[Any]:
     return array.view(f"u{array.itemsize}")
 
 
-def _dtype_named(name: str) -> np.dtype[Any]:
+def dtype_named(name: str) -> np.dtype[Any]:
     if name not in _EXTRA_DTYPES:
         return np.dtype(name)
     try:
@@ -42,7 +42,7 @@ def _dtype_named(name: str) -> np.dtype[Any]:
 def _with_dtype(name: str, numbers: NDArray[Any], wanted: str) -> NDArray[Any]:
     """Floats may be rounded, but integers and bools must keep their values."""
     with np.errstate(all="ignore"):
-        array = numbers.astype(_dtype_named(wanted))
+        array = numbers.astype(dtype_named(wanted))
         back = array.astype(np.float64)
     lost = np.isfinite(numbers) & ~np.isfinite(back) if "float" in wanted else back != numbers
     if lost.any():
@@ -58,8 +58,10 @@ def to_native(name: str, value: object, wanted: str) -> tuple[NDArray[Any], str]
     try:
         if type(value).__name__ == "TensorProto":
             value = importlib.import_module("onnx.numpy_helper").to_array(value)
+        elif hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            value = np.from_dlpack(value)  # type: ignore[arg-type]
         array = np.asarray(value)
-    except (ImportError, TypeError, ValueError, RuntimeError) as error:
+    except (BufferError, ImportError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"input '{name}' is not an array: {error}") from None
     if (
         isinstance(value, list | tuple | range | int | float)
@@ -91,4 +93,4 @@ def to_target(name: str, array: object) -> tuple[NDArray[Any], str]:
 
 def view_as(bits: NDArray[Any], dtype: str) -> NDArray[Any]:
     """Views an output's bits as the type of ml_dtypes that has this name."""
-    return bits.view(_dtype_named(dtype))
+    return bits.view(dtype_named(dtype))

@@ -60,6 +60,39 @@ DType dtype_of(const Py_buffer& buffer) {
   return DType::undefined;
 }
 
+DType dtype_of(nb::dlpack::dtype element) {
+  if (element.lanes != 1) return DType::undefined;
+  for (const ElementType& type : kElementTypes) {
+    if (static_cast<std::uint8_t>(type.kind) == element.code && 8 * type.bytes == element.bits)
+      return type.dtype;
+  }
+  // The numbers are those of DLDataTypeCode in dlpack.h.
+  if (element.code == 4 && element.bits == 16) return DType::bfloat16;
+  if (element.bits != 8) return DType::undefined;
+  switch (element.code) {
+    case 10: return DType::float8_e4m3fn;
+    case 11: return DType::float8_e4m3fnuz;
+    case 12: return DType::float8_e5m2;
+    case 13: return DType::float8_e5m2fnuz;
+    default: return DType::undefined;
+  }
+}
+
+/// The tensor owns a share of the array. It is empty if the array cannot be read in place.
+Tensor borrow_dlpack(const std::string& name, nb::handle object) {
+  nb::ndarray<nb::ro> array;
+  if (!nb::hasattr(object, "__dlpack__") || !nb::try_cast(object, array, false)) return {};
+  // Pinned memory is the host's too.
+  if (array.device_type() != nb::device::cpu::value && array.device_type() != nb::device::cuda_host::value)
+    throw InputError("input '" + name + "' is on another device; move it to the CPU");
+  const DType dtype = dtype_of(array.dtype());
+  if (dtype == DType::undefined || reinterpret_cast<std::uintptr_t>(array.data()) % array.itemsize() != 0)
+    return {};
+  return Tensor::borrow(dtype, {array.shape_ptr(), array.shape_ptr() + array.ndim()}, array.data(),
+                        {array.stride_ptr(), array.stride_ptr() + array.ndim()},
+                        std::make_shared<nb::ndarray<nb::ro>>(array));
+}
+
 nb::object conversion(const char* name) { return nb::module_::import_("lamina._arrays").attr(name); }
 
 }  // namespace
@@ -91,6 +124,7 @@ Tensor BorrowedArrays::borrow_buffer(nb::handle array, DType as) {
 
 Tensor BorrowedArrays::borrow(const std::string& name, nb::handle array, DType wanted) {
   if (Tensor tensor = borrow_buffer(array)) return tensor;
+  if (Tensor tensor = borrow_dlpack(name, array)) return tensor;
   const nb::object converted =
       conversion("to_native")(name.c_str(), array, std::string(name_of(wanted)).c_str());
   const nb::object native = converted[0];
@@ -105,6 +139,12 @@ Tensor BorrowedArrays::borrow_target(const std::string& name, nb::handle array) 
   Tensor tensor = borrow_buffer(view, dtype_named(nb::cast<nb::str>(checked[1])));
   if (!tensor) throw InputError("the array given for output '" + name + "' must hold aligned numbers");
   return tensor;
+}
+
+nb::object to_str(std::string_view bytes) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal(decoded);
 }
 
 nb::object to_numpy(const Tensor& tensor) {

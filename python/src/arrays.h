@@ -34,4 +34,7 @@ class BorrowedArrays {
 /// A NumPy array that shares, and keeps alive, the tensor's memory.
 nanobind::object to_numpy(const Tensor& tensor);
 
+/// Names in a model, and so messages, need not be valid UTF-8.
+nanobind::object to_str(std::string_view bytes);
+
 }  // namespace lamina::python

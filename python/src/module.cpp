@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "inspection.h"
 #include "lamina/lamina.hpp"
 #include "operators.h"
 #include "signals.h"
@@ -20,13 +21,6 @@ namespace {
 
 using Intervals = std::map<std::string, std::vector<std::pair<std::int64_t, std::int64_t>>>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-/// Names in a model, and so messages, need not be valid UTF-8.
-nb::object to_str(std::string_view bytes) {
-  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
-  if (decoded == nullptr) throw nb::python_error();
-  return nb::steal(decoded);
-}
 
 template <class... Details>
 void set_error(const char* class_name, const Error& error, Details... details) {
@@ -217,6 +211,7 @@ void define(nb::module_& module) {
       .def("cache_info", cache_info)
       .def("trim", &Model::trim, WithoutGil());
 
+  define_inspection(module);
   define_operators(module);
 
   nb::class_<Shapes>(module, "Shapes")
