@@ -70,7 +70,13 @@ def source(model: ModelSource) -> _core.Source:
     return _core.Source.file(os.fsencode(model))
 
 
-def _dim_range(name: str, value: object) -> tuple[int, int | None]:
+def absolute(path: str | os.PathLike[str]) -> str:
+    """Links stay unresolved, because external data is looked for beside the name that was given."""
+    name = os.fsdecode(path)
+    return name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+
+
+def dim_range(name: str, value: object) -> tuple[int, int | None]:
     what = f"dim '{name}'"
     if not isinstance(value, tuple | list):
         size = integer(value, what)
@@ -95,7 +101,7 @@ def options(
 ) -> _core.Options:
     result = _core.Options()
     for name, value in (dims or {}).items():
-        result.bound_dim(name, *_dim_range(name, value))
+        result.bound_dim(name, *dim_range(name, value))
     result.input_shapes = {
         name: [dim if isinstance(dim, str) else integer(dim, f"a dim of input '{name}'") for dim in shape]
         for name, shape in (input_shapes or {}).items()

@@ -11,7 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from lamina import _arguments, _core
 from lamina._arguments import Dims, InputShapes, ModelSource, Region
-from lamina._errors import InputError
+from lamina._errors import InputError, ModelError
+
+# The keywords of `load` that `_core.Options` holds in a form that `load` takes again.
+_PLAIN_OPTIONS = (
+    *("threads", "memory_budget", "deterministic", "cache_capacity", "cache_bytes"),
+    *("input_shapes", "outputs", "signature", "function"),
+)
 
 
 class TensorInfo(NamedTuple):
@@ -28,16 +34,41 @@ def _slices(regions: dict[str, list[tuple[int, int]]]) -> dict[str, tuple[slice,
     return {name: tuple(slice(*interval) for interval in box) for name, box in regions.items()}
 
 
+class Recipe(NamedTuple):
+    """What it takes to load a model in another process. Unpickling one loads nothing."""
+
+    source: str | bytes
+    """An absolute path, or a file's contents."""
+    options: dict[str, Any]
+    """The keywords of `load`."""
+    fingerprint: int
+
+    @property
+    def key(self) -> tuple[int, str]:
+        """The same for recipes that give the same model."""
+        return self.fingerprint, repr(self.options)
+
+    def load(self) -> "Model":
+        model = load(self.source, **self.options)
+        if isinstance(self.source, str) and model._recipe().fingerprint != self.fingerprint:
+            raise ModelError(
+                f"{self.source}: the model or its weights have changed since it was first loaded"
+            )
+        return model
+
+
 class Model:
     """A compiled model, made by `load`.
 
-    It runs at any input size that its rules allow, and from several threads at once.
+    It runs at any input size that its rules allow, and from several threads at once. It pickles as its
+    options and its absolute path or bytes; unpickling raises ModelError if the files have changed.
     """
 
     __module__ = "lamina"
 
-    def __init__(self, compiled: _core.Model) -> None:
-        self._compiled = compiled
+    def __init__(self, compiled: _core.Model, source: str | _core.Source, options: dict[str, Any]) -> None:
+        self._compiled, self._source, self._options = compiled, source, options
+        self._fingerprint: int | None = None
         ranks = {name: len(shape) for name, _, shape in compiled.outputs() if shape is not None}
         self._output_ranks = {_arguments.other_spelling(name): rank for name, rank in ranks.items()} | ranks
 
@@ -185,6 +216,15 @@ class Model:
         """Gives back the working memory and the plans that are kept between calls."""
         self._compiled.trim()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recipe.load, (self._recipe(),)
+
+    def _recipe(self) -> Recipe:
+        if self._fingerprint is None:
+            self._fingerprint = _core.fingerprint(self._compiled)
+        source = self._source if isinstance(self._source, str) else _core.contents_of(self._source)
+        return Recipe(source, self._options, self._fingerprint)
+
     def __repr__(self) -> str:
         def listed(tensors: list[TensorInfo]) -> str:
             return ", ".join(
@@ -242,7 +282,13 @@ def load(
     """
     options = _arguments.options(dims, input_shapes, outputs, signature, function)
     _arguments.set_resources(options, threads, memory_budget, deterministic, cache_capacity, cache_bytes)
-    return Model(_core.Model.load(_arguments.source(path), options))
+    keywords = {
+        "dims": {name: _arguments.dim_range(name, value) for name, value in (dims or {}).items()},
+        **{name: getattr(options, name) for name in _PLAIN_OPTIONS},
+    }
+    source = _arguments.source(path)
+    origin = source if isinstance(path, bytes | bytearray | memoryview) else _arguments.absolute(path)
+    return Model(_core.Model.load(source, options), origin, keywords)
 
 
 def infer_shapes(

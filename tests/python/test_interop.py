@@ -1,0 +1,156 @@
+"""The package among other Python code: foreign arrays, the GIL, pickles and docstrings."""
+
+import array
+import inspect
+import mmap
+import pickle
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import lamina
+import lamina.backend
+from small_models import UNET, encode, parse
+
+NEGATE = "(float[n] x) => (float[n] y) { y = Neg(x) }"
+
+
+class OnlyDLPack:
+    def __init__(self, tensor):
+        self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, tensor.__dlpack_device__
+
+
+def mapped():
+    return memoryview(mmap.mmap(-1, 32)).cast("f")
+
+
+def torch_tensor(**options):
+    return pytest.importorskip("torch").zeros(8, **options)
+
+
+@pytest.mark.parametrize(
+    ("make", "view"),
+    [
+        (lambda: array.array("f", [0] * 8), np.asarray),
+        (lambda: memoryview(bytearray(64)).cast("f")[::2], np.asarray),
+        (mapped, np.asarray),
+        (lambda: OnlyDLPack(np.zeros(8, np.float32)), lambda x: x.__dlpack__.__self__),
+        (lambda: OnlyDLPack(np.zeros(16, np.float32)[::-2]), lambda x: x.__dlpack__.__self__),
+        (torch_tensor, lambda x: x.numpy()),
+        (lambda: torch_tensor(requires_grad=True), lambda x: x.detach().numpy()),
+    ],
+)
+def test_foreign_arrays_are_read_in_place(make, view):
+    model, x = lamina.load(encode(NEGATE)), make()
+    view(x)[:] = range(8)
+    assert model.run({"x": x})["y"].tolist() == [-i for i in range(8)]
+    # Only the array's own memory, and no copy of it, overlaps this output.
+    with pytest.raises(lamina.InputError, match="overlap"):
+        model.run({"x": x}, out={"y": view(x)})
+
+
+def test_an_mmap_is_an_array_of_bytes():
+    model = lamina.load(encode("(uint8[n] x) => (uint8[n] y) { y = Add(x, x) }"))
+    memory = mmap.mmap(-1, 3)
+    memory[:] = b"\1\2\3"
+    assert model.run({"x": memory})["y"].tolist() == [2, 4, 6]
+    with pytest.raises(lamina.InputError, match="overlap"):
+        model.run({"x": memory}, out={"y": np.frombuffer(memory, np.uint8)})
+
+
+def test_torchs_bfloat16():
+    torch = pytest.importorskip("torch")
+    model = lamina.load(encode("(bfloat16[2, 3] x) => (float[2, 3] y) { y = Cast<to = 1>(x) }"))
+    x = torch.arange(6, dtype=torch.bfloat16).reshape(3, 2).T
+    assert model.run({"x": x})["y"].tolist() == x.tolist()
+
+
+@pytest.mark.parametrize("step", ["load", "run"])
+def test_the_gil_is_released(step):
+    data, feeds = UNET.read_bytes(), {"image": np.zeros((1, 3, 64, 64), np.float32)}
+    model = lamina.load(data, threads=1)
+    call = {"load": lambda: lamina.load(data), "run": lambda: model.run(feeds)}[step]
+    call()
+    go, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: go.wait() and ran.append(True))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # The other thread now runs only when this one lets go.
+    try:
+        other.start()
+        go.set()
+        assert any(call() and ran for _ in range(1000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+@pytest.mark.parametrize("as_bytes", [False, True])
+def test_a_model_pickles_with_its_options(as_bytes, tmp_path, monkeypatch):
+    monkeypatch.chdir(UNET.parent)
+    model = lamina.load(
+        UNET.read_bytes() if as_bytes else UNET.name,
+        threads=1,
+        memory_budget="1MiB",
+        deterministic=True,
+        input_shapes={"image": [1, 3, "h", "w"]},
+        dims={"h": (16, 64), "w": 32},
+    )
+    monkeypatch.chdir(tmp_path)
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.inputs == model.inputs
+    assert copy.plan({"h": 64}) == model.plan({"h": 64})
+    feeds = {"image": np.random.default_rng(0).random((1, 3, 32, 32), np.float32)}
+    np.testing.assert_array_equal(copy.run(feeds)["logits"], model.run(feeds)["logits"])
+    with pytest.raises(lamina.InputError, match="h <= 64"):
+        copy.plan({"h": 128})
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_changed_weights_are_noticed(is_external, tmp_path):
+    def save(value):
+        shutil.rmtree(tmp_path)
+        tmp_path.mkdir()
+        model = parse("(float[512] x) => (float[512] y) { y = Add(x, w) }", w=np.full(512, value, np.float32))
+        onnx.save(model, tmp_path / "m.onnx", save_as_external_data=is_external, location="weights")
+
+    save(1)
+    pickled = pickle.dumps(lamina.load(tmp_path / "m.onnx"))
+    save(1)
+    assert pickle.loads(pickled).run({"x": np.zeros(512, np.float32)})["y"][0] == 1
+    save(2)
+    with pytest.raises(lamina.ModelError, match=r"m\.onnx: the model or its weights have changed"):
+        pickle.loads(pickled)
+
+
+def test_every_public_name_has_a_docstring_and_types():
+    modules = [lamina, lamina.ops, lamina.backend, pytest.importorskip("lamina.dask")]
+    found = {module.__name__: module for module in modules}
+    for module in modules:
+        names = getattr(module, "__all__", None) or [name for name in vars(module) if name[0] != "_"]
+        for name in names:
+            value = getattr(module, name)
+            if not callable(value) or not getattr(value, "__module__", "").startswith("lamina"):
+                continue
+            found[f"{module.__name__}.{name}"] = value
+            for member, inner in vars(value).items() if inspect.isclass(value) else ():
+                inner = getattr(inner, "fget", getattr(inner, "__func__", inner))
+                if member[0] != "_" and inspect.isfunction(inner):
+                    found[f"{name}.{member}"] = inner
+    assert {"InferenceSession.run", "Model.inputs", "lamina.dask.run"} <= found.keys()
+    # A dataclass or a named tuple with no docstring gets its signature as one.
+    assert not [
+        name
+        for name, value in found.items()
+        if not value.__doc__ or value.__doc__.startswith(f"{value.__name__}(")
+    ]
+    assert not [
+        name
+        for name, value in found.items()
+        if inspect.isfunction(value) and "return" not in value.__annotations__
+    ]
+    assert (Path(lamina.__file__).resolve().parent / "py.typed").exists()
