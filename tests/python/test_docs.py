@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import zarr
 
 import graph_defs as tf
 import lamina
@@ -66,6 +67,7 @@ def folder(tmp_path_factory):
     onnx.save(parse(bert, table=np.ones((16, 16), np.float32)), folder / "bert.onnx")
     write_tensorflow_models(folder)
     np.save(folder / "slide.npy", np.ones((1, 3, 1024, 1024), np.float32))
+    zarr.save_array(str(folder / "slide.zarr"), np.ones((1, 3, 64, 64), np.float32))
     np.save(folder / "photo.npy", np.ones((1, 8, 8, 3), np.float32))
     (folder / "my_device.json").write_text(blocks(ROOT / "docs/targets.md", "json")[0])
     (folder / "examples").symlink_to(EXAMPLES)
