@@ -11,6 +11,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Page.cmake)
 
 # Each layer uses only those before it.
 lamina_layer(base USES Threads::Threads Boost::headers)
@@ -23,6 +24,7 @@ lamina_layer(compile USES lamina_ops)
 lamina_layer(plan USES lamina_compile nlohmann_json::nlohmann_json)
 lamina_layer(runtime USES lamina_plan)
 lamina_layer(report USES lamina_plan lamina_formats nlohmann_json::nlohmann_json)
+lamina_embed_page(lamina_report)
 lamina_layer(api USES lamina_runtime lamina_report lamina_formats)
 set_source_files_properties(src/api/model.cpp PROPERTIES COMPILE_DEFINITIONS LAMINA_VERSION="${PROJECT_VERSION}")
 

@@ -16,6 +16,8 @@ if [[ $level == aarch64 ]]; then
   packages+=(g++-aarch64-linux-gnu qemu-user)
 elif [[ $level != build ]]; then
   packages+=(libgtest-dev librapidcheck-dev libbenchmark-dev python3-dev python3-venv pkg-config)
+  # For the tests of the plan page, which are skipped without it. Ubuntu has Chromium only as a snap.
+  if grep -qsx ID=debian /etc/os-release; then packages+=(chromium-headless-shell); fi
 fi
 if [[ $level == lint ]]; then
   packages+=(clang-format clang-tidy)

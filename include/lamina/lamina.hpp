@@ -221,6 +221,10 @@ class LAMINA_API Model {
   /// Returns the outputs in the model's order, row-major and owned by the caller. Throws InputError.
   std::vector<NamedTensor> run(const Feeds& feeds, const RunOptions& options = {}) const;
 
+  /// Runs the model node by node, and throws an InputError that names the first to make a NaN, or a +inf that
+  /// reaches an output. It compiles the model anew and stores each tensor whole, so it may throw BudgetError.
+  void check_finite(const Feeds& feeds) const;
+
   /// The shapes that `run` would return, for those outputs whose shapes follow from the shapes of the feeds.
   std::map<std::string, std::vector<std::int64_t>> output_shapes(const Feeds& feeds,
                                                                  const Regions& regions = {}) const;
@@ -241,6 +245,8 @@ class LAMINA_API Model {
   /// The plan for the largest valid size of one dim that fits the memory budget.
   Report plan_largest(const std::string& dim, const DimValues& others, const Regions& regions = {},
                       const TargetOptions& target = {}) const;
+  /// Writes a plan of this model as a web page that needs no other file.
+  void save_plan_page(const Report& plan, const std::string& path) const;
 
   /// A hash of the model's file as it was loaded, and of the weights in other files as they are now.
   std::uint64_t fingerprint() const;
@@ -268,6 +274,10 @@ class LAMINA_API Shapes {
   std::string table() const;
   /// For people: where each dim of a tensor comes from, or why it is unknown. Throws InputError.
   std::string explain(const std::string& tensor) const;
+
+  std::vector<std::string> output_names() const;
+  /// The tensors that nodes make outside loops and branches, in order. Options::outputs can choose them.
+  std::vector<std::string> intermediate_names() const;
 
   /// Throws ModelError if an output of one of these operators has an unknown dim or rank.
   void require_known(const std::vector<std::string>& operators) const;

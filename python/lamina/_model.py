@@ -154,6 +154,7 @@ class Model:
         largest: str | None = None,
         target: str | os.PathLike[str] = "cpu",
         exact_size: str | Sequence[str] = (),
+        html: str | os.PathLike[str] | None = None,
     ) -> dict[str, Any]:
         """Forecasts a call without running it. The result is the document that `lamina plan --json` prints.
 
@@ -168,6 +169,7 @@ class Model:
                 memory budget, which the document's `largest` gives.
             target: The device whose sizes and formats to report: "cpu", "ascend", or the path of a profile.
             exact_size: Tensors that are neither rounded up to the target's alignment nor padded.
+            html: A file to which the plan is also written, as a web page.
 
         Raises:
             InputError: A size is missing, or breaks the model's rules.
@@ -175,7 +177,8 @@ class Model:
         """
         exact = [exact_size] if isinstance(exact_size, str) else list(exact_size)
         regions = self._intervals(region or {})
-        text = self._compiled.plan(_arguments.sizes(dims), regions, largest, os.fspath(target), exact)
+        page = None if html is None else os.fspath(html)
+        text = self._compiled.plan(_arguments.sizes(dims), regions, largest, os.fspath(target), exact, page)
         document: dict[str, Any] = json.loads(text)
         return document
 

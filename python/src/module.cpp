@@ -142,11 +142,13 @@ Intervals output_regions(const Model& model, const DimValues& dims, int rank, in
 
 std::string plan(const Model& model, const DimValues& dims, const Intervals& intervals,
                  const std::optional<std::string>& largest, const std::string& target,
-                 const std::vector<std::string>& exact) {
+                 const std::vector<std::string>& exact, const std::optional<std::string>& page) {
   const TargetOptions options{target, exact};
   const Regions regions = to_regions(intervals);
-  return (largest ? model.plan_largest(*largest, dims, regions, options) : model.plan(dims, regions, options))
-      .json;
+  const Report report =
+      largest ? model.plan_largest(*largest, dims, regions, options) : model.plan(dims, regions, options);
+  if (page) model.save_plan_page(report, *page);
+  return report.json;
 }
 
 nb::dict cache_info(const Model& model) {
@@ -207,7 +209,7 @@ void define(nb::module_& module) {
       .def("output_regions", output_regions, WithoutGil())
       .def("input_regions", input_regions, WithoutGil())
       .def("plan", plan, nb::arg("dims"), nb::arg("regions"), nb::arg("largest").none(), nb::arg("target"),
-           nb::arg("exact_sizes"), WithoutGil())
+           nb::arg("exact_sizes"), nb::arg("page").none(), WithoutGil())
       .def("cache_info", cache_info)
       .def("trim", &Model::trim, WithoutGil());
 

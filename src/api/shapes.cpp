@@ -38,6 +38,27 @@ std::string Shapes::explain(const std::string& tensor) const {
   return report::explanation_text(report::explain(impl_->analysis, tensor));
 }
 
+std::vector<std::string> Shapes::output_names() const {
+  const Graph& graph = impl_->analysis.graph;
+  std::vector<std::string> names;
+  names.reserve(graph.outputs.size());
+  for (const ValueId output : graph.outputs) names.push_back(graph.values[output].name);
+  return names;
+}
+
+std::vector<std::string> Shapes::intermediate_names() const {
+  const Graph& graph = impl_->analysis.graph;
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId output : node.outputs) {
+      if (output != kNoValue && !graph.values[output].name.empty() &&
+          impl_->analysis.facts.types[output].is_tensor())
+        names.push_back(graph.values[output].name);
+    }
+  }
+  return names;
+}
+
 void Shapes::require_known(const std::vector<std::string>& operators) const {
   report::require_known(impl_->analysis, operators);
 }

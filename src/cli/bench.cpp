@@ -69,7 +69,8 @@ void bench(const ModelArguments& model, CallArguments call, int runs, double sec
     document.update(Json::parse(profile.json));
     return print_json(document);
   }
-  for (const auto& [name, tensor] : feeds) print("input       " + name + ' ' + shape_text(tensor.shape()));
+  for (const auto& [name, tensor] : feeds)
+    print("input       " + one_line(name) + ' ' + shape_text(tensor.shape()));
   print("load        " + duration_text(load));
   print("first call  " + duration_text(first));
   print("median      " + duration_text(median) + "  (min " + duration_text(times.front()) + ", p90 " +

@@ -39,7 +39,13 @@ struct CallArguments {
   std::vector<std::string> exact_sizes;
 };
 
-void run(const ModelArguments& model, const CallArguments& call, const std::string& output_folder);
+struct RunArguments {
+  std::string output_folder;
+  std::vector<std::string> dumps;
+  bool checks_finite = false;
+};
+
+void run(const ModelArguments& model, const CallArguments& call, const RunArguments& arguments);
 
 struct ShapesArguments {
   bool all = false;
@@ -50,8 +56,9 @@ struct ShapesArguments {
 
 void shapes(const ModelArguments& model, const ShapesArguments& arguments);
 
-/// `largest` names the dim to search for, if any.
-void plan(const ModelArguments& model, const CallArguments& call, const std::optional<std::string>& largest);
+/// `largest` names the dim to search for, if any, and `page` a file for the web page.
+void plan(const ModelArguments& model, const CallArguments& call, const std::optional<std::string>& largest,
+          const std::optional<std::string>& page);
 
 void slice(const ModelArguments& model, const CallArguments& call);
 /// With `stored`, the regions index the outputs as the target stores them.

@@ -19,12 +19,15 @@ void print_report(const ModelArguments& model, const Report& report) {
 
 }  // namespace
 
-void plan(const ModelArguments& model, const CallArguments& call, const std::optional<std::string>& largest) {
+void plan(const ModelArguments& model, const CallArguments& call, const std::optional<std::string>& largest,
+          const std::optional<std::string>& page) {
   const Model loaded = load_without_weights(model);
   const Regions regions = parse_regions(call.regions, loaded.outputs());
   const TargetOptions target{call.target, call.exact_sizes};
-  print_report(
-      model, largest ? loaded.plan_largest(*largest, {}, regions, target) : loaded.plan({}, regions, target));
+  const Report report =
+      largest ? loaded.plan_largest(*largest, {}, regions, target) : loaded.plan({}, regions, target);
+  if (page) loaded.save_plan_page(report, *page);
+  print_report(model, report);
 }
 
 void slice(const ModelArguments& model, const CallArguments& call) {

@@ -65,9 +65,10 @@ void add_target_option(CLI::App& command, CallArguments& call) {
 int parse_and_run(int argc, char** argv) {
   ModelArguments model;
   CallArguments call;
-  std::string output_folder;
+  RunArguments run_arguments;
   ShapesArguments shapes_arguments;
   std::optional<std::string> largest;
+  std::optional<std::string> page;
   int runs = 0;
   double seconds = 2;
 
@@ -75,20 +76,29 @@ int parse_and_run(int argc, char** argv) {
   app.set_version_flag("--version", "lamina " + std::string(version()));
   app.get_formatter()->column_width(28);
   app.require_subcommand(0, 1);
+  // A complaint repeats the arguments, which may be names from a model.
+  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+    return one_line(error.what()) + "\nRun with --help for more information.\n";
+  });
 
   CLI::App& run_command = add_command(app, "run", "Run a model on .npy files or made-up inputs", model);
   add_call_options(run_command, model, call);
   run_command.add_flag("--random", call.random, "Make up the inputs that -i leaves out; --dim sizes them");
-  run_command.add_option("-o,--output-dir", output_folder, "Write each output as DIR/NAME.npy")
+  run_command.add_option("-o,--output-dir", run_arguments.output_folder, "Write each output as DIR/NAME.npy")
       ->type_name("DIR");
   run_command.add_option("--time-limit", call.time_limit, "Fail if the call takes more seconds than this")
       ->check(CLI::Range(0.0, 1e9).description(""))
       ->type_name("S");
-  run_command.callback([&] { run(model, call, output_folder); });
+  add_list(run_command, "--dump", run_arguments.dumps, "TENSOR",
+           "Give this tensor too; a glob gives several");
+  run_command.add_flag("--check-finite", run_arguments.checks_finite,
+                       "Fail, naming the first node that makes a NaN");
+  run_command.callback([&] { run(model, call, run_arguments); });
   run_command.footer(R"(Examples:
   lamina run unet.onnx -i image=cells.npy -o results
   lamina run unet.onnx -i image=slide.npy -o results --memory-budget 128MiB
   lamina run unet.onnx -i image=cells.npy -o results --region 'logits[:, :, 0:64, 128:192]'
+  lamina run unet.onnx -i image=cells.npy -o results --dump 'join*' --check-finite
   lamina run bert.onnx --random --dim batch=1 --dim seq=128)");
 
   CLI::App& shapes_command =
@@ -125,9 +135,11 @@ int parse_and_run(int argc, char** argv) {
   plan_command.add_option("--largest", largest, "Find the largest size of this dim that fits the budget")
       ->type_name("DIM")
       ->needs("--memory-budget");
-  plan_command.callback([&] { plan(model, call, largest); });
+  plan_command.add_option("--html", page, "Write the plan as a web page too")->type_name("FILE");
+  plan_command.callback([&] { plan(model, call, largest, page); });
   plan_command.footer(R"(Examples:
   lamina plan unet.onnx --dim height=4096 --dim width=4096 --memory-budget 128MiB
+  lamina plan unet.onnx --dim height=4096 --dim width=4096 --html plan.html
   lamina plan bert.onnx --dim batch=1 --memory-budget 16MiB --largest seq --json)");
 
   CLI::App& slice_command =
@@ -173,7 +185,8 @@ Exit status: 0; 1 for a bad model, input or budget; 2 for wrong usage; 130 if in
 }
 
 int report(const char* message, int status) {
-  std::fprintf(stderr, "lamina: %s\n", printable(message).c_str());
+  std::fflush(stdout);
+  std::fprintf(stderr, "lamina: %s\n", message_text(message).c_str());
   return status;
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cli/commands.h"
+#include "cli/dumps.h"
 #include "cli/elements.h"
 #include "cli/feeds.h"
 #include "cli/json.h"
@@ -53,13 +54,38 @@ std::vector<NamedTensor> run_streaming(const Model& model, const Feeds& feeds, R
   return model.run(feeds, options);
 }
 
+void check_finite(const Model& model, const Feeds& feeds, const std::vector<NamedTensor>& outputs) {
+  model.trim();
+  model.check_finite(feeds);
+  for (const NamedTensor& output : outputs) {
+    const std::int64_t count = holds_floats(output.tensor.dtype()) ? output.tensor.size() : 0;
+    for (std::int64_t index = 0; index < count; ++index) {
+      if (!std::isnan(element(output.tensor, index))) continue;
+      throw InputError("output '" + output.name +
+                       "' holds NaN, but no node makes one when each runs on its own. The cause is a fused "
+                       "kernel's arithmetic, or other random numbers; try --deterministic");
+    }
+  }
+}
+
 }  // namespace
 
-void run(const ModelArguments& model, const CallArguments& call, const std::string& output_folder) {
-  const Model loaded = Model::load(Source::file(model.path), parse_options(model));
+void run(const ModelArguments& model, const CallArguments& call, const RunArguments& arguments) {
+  const std::string& output_folder = arguments.output_folder;
+  const Source source = Source::file(model.path);
+  Options load_options = parse_options(model);
+  const std::vector<std::string> dumps = add_dumps(source, arguments.dumps, load_options);
+  const Model loaded = Model::load(source, load_options);
   RunOptions options;
   options.time_limit = call.time_limit;
-  options.regions = parse_regions(call.regions, loaded.outputs());
+  std::vector<TensorInfo> usual = loaded.outputs();
+  std::erase_if(usual, [&](const TensorInfo& output) {
+    return std::find(dumps.begin(), dumps.end(), output.name) != dumps.end();
+  });
+  options.regions = parse_regions(call.regions, usual);
+  for (const std::string& name : dumps) {
+    if (!call.regions.empty()) options.regions.try_emplace(name);
+  }
   const Feeds feeds = gather_feeds(loaded, call);
   std::optional<OutputFiles> files;
   if (!output_folder.empty()) {
@@ -72,7 +98,14 @@ void run(const ModelArguments& model, const CallArguments& call, const std::stri
     }
   }
   if (!call.trace_path.empty()) options.profile.emplace();
-  const std::vector<NamedTensor> outputs = run_streaming(loaded, feeds, options);
+  std::vector<NamedTensor> outputs;
+  try {
+    outputs = run_streaming(loaded, feeds, options);
+  } catch (const InputError&) {
+    // A NaN that became an index or a size may be what stopped the call.
+    if (arguments.checks_finite) check_finite(loaded, feeds, {});
+    throw;
+  }
   if (options.profile) options.profile->save_trace(call.trace_path);
 
   Json described = Json::object();
@@ -83,11 +116,12 @@ void run(const ModelArguments& model, const CallArguments& call, const std::stri
       described[name] = {{"dtype", name_of(tensor.dtype())}, {"shape", tensor.shape()}};
       if (files) described[name]["file"] = files->path_of(name);
     } else {
-      print(name + ": " + std::string(name_of(tensor.dtype())) + ' ' + shape_text(tensor.shape()) +
-            (files ? " -> " + files->path_of(name) : "  " + statistics(tensor)));
+      print(one_line(name + ": " + std::string(name_of(tensor.dtype())) + ' ' + shape_text(tensor.shape()) +
+                     (files ? " -> " + files->path_of(name) : "  " + statistics(tensor))));
     }
   }
   if (model.json) print_json({{"outputs", described}});
+  if (arguments.checks_finite) check_finite(loaded, feeds, outputs);
 }
 
 }  // namespace lamina::cli

@@ -2,6 +2,7 @@
 
 #include "base/tensor.h"
 #include "report/plan_launches.h"
+#include "report/plan_segments.h"
 #include "report/plan_tensors.h"
 #include "report/plan_text.h"
 
@@ -17,19 +18,31 @@ bool is_result(const compile::Program& program, compile::Register where) {
                      [&](const compile::Program::Output& output) { return output.where == where; });
 }
 
-void add_part(const compile::Program& program, const Forecast::Part& part, const Inventory& inventory,
-              TensorList& tensors) {
+/// Returns the names under which the items of the arena are listed.
+std::vector<std::string> add_part(const compile::Program& program, const Forecast::Part& part,
+                                  const Inventory& inventory, TensorList& tensors) {
   const std::vector<plan::FlowTensor>& flow = part.schedule.sequence->flow.tensors;
+  std::vector<std::string> keys(inventory.items.size());
   for (size_t id = 0; id < inventory.items.size(); ++id) {
     const Inventory::Item& item = inventory.items[id];
     if (item.role == Role::arena) {
-      tensors.add_item(inventory, item, "arena");
+      keys[id] = tensors.add_item(inventory, item, "arena");
     } else if (item.role == Role::output &&
                !is_result(program, part.stage->segment.outputs[flow[id].port].where)) {
       tensors.add_item(inventory, item, "held");
     }
   }
   tensors.add_conversions(inventory);
+  return keys;
+}
+
+Json steps_of(const plan::Sequence& sequence) {
+  Json steps = Json::array();
+  for (plan::Position position = 0; position < sequence.size(); ++position) {
+    const compile::Segment::Node* node = sequence.task(position).node;
+    steps.push_back(node != nullptr ? node->label : "copy");
+  }
+  return steps;
 }
 
 /// Follows what rounding and padding add to the tensors that are held between stages.
@@ -83,7 +96,7 @@ Json nodes_of(const plan::Sequence& sequence, const plan::Group& group) {
 
 /// Inner groups are described as they are in the first tile of the one around them.
 void add_groups(const plan::Sequence& sequence, const plan::Group& parent, const plan::Boxes& around,
-                Json& groups) {
+                size_t segment, Json& groups) {
   for (const plan::Group& group : parent.children) {
     const std::optional<Box> range = plan::driver_range(sequence, group, around);
     if (!range) continue;
@@ -100,10 +113,13 @@ void add_groups(const plan::Sequence& sequence, const plan::Group& parent, const
     if (!group.children.empty()) {
       plan::Boxes inside(sequence.flow);
       plan::propagate_tile(sequence, group, around, tile, *range, inside);
-      add_groups(sequence, group, inside, children);
+      add_groups(sequence, group, inside, segment, children);
     }
     const std::string* driver = sequence.flow.tensors[group.driver].name;
     groups.push_back({{"nodes", nodes_of(sequence, group)},
+                      {"segment", segment},
+                      {"first", group.begin},
+                      {"last", group.end - 1},
                       {"tensor", driver != nullptr ? *driver : ""},
                       {"tile", to_vector(extents(tile))},
                       {"tiles", tiles},
@@ -140,6 +156,7 @@ Report plan_report(const PlannedCall& call) {
       tensors.add_ports(call.outputs, "output", call.source ? &*call.source : nullptr);
   HeldBytes held(program);
   Json groups = Json::array();
+  Json segments = Json::array();
   int64_t working_bytes = 0;
   int64_t live_bytes = 0;
   int64_t launches = 0;
@@ -158,8 +175,9 @@ Report plan_report(const PlannedCall& call) {
     flops += storage.flops;
     cycles += storage.cycles;
     untiled_cycles += storage.cycles / schedule.slowdown;
-    add_part(program, part, inventory, tensors);
-    add_groups(*schedule.sequence, schedule.root, schedule.sequence->needed, groups);
+    const std::vector<std::string> keys = add_part(program, part, inventory, tensors);
+    add_groups(*schedule.sequence, schedule.root, schedule.sequence->needed, segments.size(), groups);
+    segments.push_back(segment_json(inventory, keys, steps_of(*schedule.sequence), held_bytes));
   }
 
   Json document = {{"target", target.name},
@@ -178,6 +196,7 @@ Report plan_report(const PlannedCall& call) {
                    {"complete", forecast.is_complete}};
   if (call.largest) document["largest"] = largest_json(*call.largest);
   document["groups"] = std::move(groups);
+  document["segments"] = std::move(segments);
   document["nodes"] = launch_kinds(program, forecast.symbols);
   std::move(tensors).move_to(document);
   return {dump(document), plan_summary(document)};
@@ -194,6 +213,7 @@ Report plan_report(const PlannedRanges& plan) {
     largest.push_back(max);
   }
   TensorList tensors(plan.sizing);
+  std::vector<std::string> keys(source.items.size());
   bool is_complete = std::none_of(
       program.stages.begin(), program.stages.end(),
       [](const compile::Stage& stage) { return stage.dynamic && !stage.dynamic->subgraphs.empty(); });
@@ -201,11 +221,13 @@ Report plan_report(const PlannedRanges& plan) {
        {std::pair(Role::input, "input"), {Role::output, "output"}, {Role::arena, "arena"}}) {
     for (const Inventory::Item& item : source.items) {
       if (item.role != role) continue;
-      tensors.add_item(source, item, place);
+      keys[&item - source.items.data()] = tensors.add_item(source, item, place);
       is_complete = is_complete && item.shape;
     }
   }
   tensors.add_conversions(source);
+  Json steps = Json::array();
+  for (const Inventory::Step& step : source.steps) steps.push_back(step.label);
 
   const plan::Target& target = plan.sizing.target;
   Json document = {
@@ -223,6 +245,7 @@ Report plan_report(const PlannedRanges& plan) {
       {"slowdown", nullptr},
       {"complete", is_complete},
       {"groups", Json::array()},
+      {"segments", Json::array({segment_json(source, keys, std::move(steps), 0)})},
       {"nodes", launch_kinds(program, largest)}};
   std::move(tensors).move_to(document);
   return {dump(document), plan_summary(document)};

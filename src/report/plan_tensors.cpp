@@ -50,9 +50,10 @@ int64_t TensorList::add_ports(std::span<const Port> ports, const char* place, co
   return total;
 }
 
-void TensorList::add_item(const plan::Inventory& inventory, const Item& item, const char* place) {
+std::string TensorList::add_item(const plan::Inventory& inventory, const Item& item, const char* place) {
   const bool is_placed = item.buffer != plan::kNone;
   add(item.name, entry(item, place, is_placed ? Json(inventory.buffers[item.buffer].offset) : Json()));
+  return entries_.back().first;
 }
 
 void TensorList::add_conversions(const plan::Inventory& inventory) {
@@ -62,7 +63,7 @@ void TensorList::add_conversions(const plan::Inventory& inventory) {
 
 void TensorList::move_to(Json& document) && {
   for (const std::string& name : sizing_.exact) {
-    if (names_.contains(name) || names_.contains(formats::other_spelling(name))) continue;
+    if (names_.contains(dump(name)) || names_.contains(dump(formats::other_spelling(name)))) continue;
     std::vector<std::string> stored;
     stored.reserve(entries_.size());
     for (const auto& named : entries_) stored.push_back(named.first);
@@ -76,10 +77,11 @@ void TensorList::move_to(Json& document) && {
   document["tensors"] = std::move(tensors);
 }
 
-/// A tensor that is copied, or computed again, is stored several times.
+/// A tensor that is copied, or computed again, is stored several times. Names that are no UTF-8 may also
+/// come out alike.
 Json& TensorList::add(const std::string& name, Json value) {
   std::string unique = name;
-  for (int copy = 2; !names_.insert(unique).second; ++copy) unique = text("{}#{}", name, copy);
+  for (int copy = 2; !names_.insert(dump(unique)).second; ++copy) unique = text("{}#{}", name, copy);
   return entries_.emplace_back(std::move(unique), std::move(value)).second;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/format.h"
+
 namespace lamina::report {
 namespace {
 
@@ -13,8 +15,12 @@ constexpr size_t kMaxColumnWidth = 60;
 void Table::add(std::vector<std::string> cells) {
   // Names come from the model, and must not steer the terminal.
   for (std::string& cell : cells) {
-    std::replace_if(
-        cell.begin(), cell.end(), [](unsigned char c) { return c < 0x20 || c == 0x7F; }, '?');
+    std::string escaped;
+    for (const char character : cell) {
+      const auto code = static_cast<unsigned char>(character);
+      escaped += code < 0x20 || code == 0x7F ? text("\\u{:04x}", int{code}) : std::string(1, character);
+    }
+    cell = std::move(escaped);
   }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   rows_.push_back(std::move(cells));

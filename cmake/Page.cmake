@@ -1,0 +1,17 @@
+# Joins the files of the plan page into one string in a header. This is done when configuring, so that linters
+# find the header; an edit of one of the files configures again.
+function(lamina_embed_page target)
+  set(folder ${PROJECT_SOURCE_DIR}/src/report/page)
+  set(scripts ${folder}/text.js ${folder}/charts.js ${folder}/page.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/page.html ${folder}/page.css ${scripts})
+  file(READ ${folder}/page.css style)
+  set(script "")
+  foreach(path ${scripts})
+    file(READ ${path} part)
+    string(APPEND script "${part}")
+  endforeach()
+  file(READ ${folder}/page.html page)
+  string(CONFIGURE "${page}" page @ONLY)
+  configure_file(${folder}/template.h.in ${PROJECT_BINARY_DIR}/generated/report/page_template.h @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+endfunction()
