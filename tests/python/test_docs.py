@@ -23,7 +23,8 @@ C_SETTINGS = {
         float x[6] = {1}, y[6], factor = 2; static _Alignas(64) char workspace[4096];""",
     "formats": """const int64_t image[] = {1, 64, 56, 56}, filter[] = {64, 64, 1, 1};
         const lamina_tensor tensors[] = {{LAMINA_FLOAT32, 4, image}, {LAMINA_FLOAT32, 4, filter}};
-        const lamina_input inputs[] = {{LAMINA_TENSOR, .tensors = tensors}, {LAMINA_TENSOR, .tensors = tensors + 1}};
+        const lamina_input inputs[] = {{LAMINA_TENSOR, .tensors = tensors},
+                                       {LAMINA_TENSOR, .tensors = tensors + 1}};
         const lamina_operator conv = {"Conv"}; const lamina_call call = {2, inputs};""",
 }
 
