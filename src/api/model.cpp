@@ -3,7 +3,9 @@
 #include "api/fixed_sizes.h"
 #include "api/load.h"
 #include "api/sizes.h"
+#include "base/lock.h"
 #include "base/machine.h"
+#include "base/out_of_memory.h"
 #include "runtime/executable.h"
 #include "runtime/inputs.h"
 
@@ -11,6 +13,8 @@ namespace lamina {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+/// Compilations for fed initializers. Each has its own packed weights.
+constexpr size_t kMaxVariants = 8;
 
 int thread_count(const Options& options) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
@@ -19,12 +23,17 @@ int thread_count(const Options& options) {
   return options.threads > 0 ? options.threads : usable_cpus();
 }
 
+Dim describe(Expr dim) {
+  constexpr int64_t kLongestFormula = 20'000;
+  if (dim.is_constant()) return dim.value();
+  return sym::printed_size(dim) > kLongestFormula ? Dim(int64_t{-1}) : Dim(sym::to_string(dim));
+}
+
 TensorInfo describe(const std::string& name, const Type& type) {
   TensorInfo info{name, type.dtype, std::nullopt, type.sequence != nullptr, type.present.has_value()};
   if (!type.shape) return info;
   info.shape.emplace();
-  for (const Expr dim : *type.shape)
-    info.shape->push_back(dim.is_constant() ? Dim(dim.value()) : Dim(sym::to_string(dim)));
+  for (const Expr dim : *type.shape) info.shape->push_back(describe(dim));
   return info;
 }
 
@@ -130,11 +139,16 @@ std::optional<Model> Model::Impl::variant_for(const Feeds& feeds) const {
   std::vector<std::string> names;
   names.reserve(fed.size());
   for (const TensorInfo* input : fed) names.push_back(input->name);
-  const std::lock_guard lock(variants_mutex_);
+  const Lock lock(variants_mutex_);
   if (const auto known = variants_.find(names); known != variants_.end()) return known->second;
   Options options = load_options;
   for (const TensorInfo* input : fed)
     options.input_shapes[input->name] = input->shape.value_or(std::vector<Dim>());
+  if (variants_.size() == kMaxVariants) {
+    // The oldest goes. A call that still runs on it keeps it alive.
+    const auto number = [](const auto& entry) { return entry.second.impl_->executable.id(); };
+    variants_.erase(std::ranges::min_element(variants_, {}, number));
+  }
   Model variant(std::make_shared<Impl>(origin, options, engine_owner, &file));
   return variants_.emplace(std::move(names), std::move(variant)).first->second;
 }
@@ -145,8 +159,10 @@ const TensorInfo* find_tensor(const std::vector<TensorInfo>& tensors, std::strin
   return api::find_named(tensors, name);
 }
 
-Model Model::load(const Source& source, const Options& options) {
+Model Model::load(const Source& source, const Options& options) try {
   return Model(std::make_shared<Impl>(source, options, api::make_engine(options)));
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory("out of memory while loading the model");
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }

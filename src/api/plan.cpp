@@ -3,6 +3,7 @@
 #include "api/load.h"
 #include "api/model.h"
 #include "api/sizes.h"
+#include "base/out_of_memory.h"
 
 namespace lamina {
 namespace {
@@ -133,7 +134,7 @@ class SizeSearch {
 
 }  // namespace
 
-Report Model::plan(const DimValues& dims, const Regions& regions, const TargetOptions& target) const {
+Report Model::plan(const DimValues& dims, const Regions& regions, const TargetOptions& target) const try {
   const compile::Program& program = impl_->executable.program();
   const plan::Sizing sizing = sizing_for(target);
   const std::vector<runtime::OutputWish> wishes = impl_->wishes(regions);
@@ -163,10 +164,12 @@ Report Model::plan(const DimValues& dims, const Regions& regions, const TargetOp
     call.source = source_within(ranges);
   }
   return report::plan_report(call);
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory("out of memory while planning");
 }
 
 Report Model::plan_largest(const std::string& dim, const DimValues& others, const Regions& regions,
-                           const TargetOptions& target) const {
+                           const TargetOptions& target) const try {
   if (target.target != TargetOptions().target)
     fail<UnsupportedError>(
         "the largest size can be found only for the target cpu, for which the tiles are chosen");
@@ -187,6 +190,8 @@ Report Model::plan_largest(const std::string& dim, const DimValues& others, cons
   report::PlannedCall call = call_of(search.forecast(), sizing, wishes, impl_->engine.budget);
   call.largest = report::Largest{dim, search.size(), limit};
   return report::plan_report(call);
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory("out of memory while planning");
 }
 
 }  // namespace lamina

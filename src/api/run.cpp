@@ -6,6 +6,7 @@
 #include "api/profile.h"
 #include "api/sizes.h"
 #include "api/stop_check.h"
+#include "base/out_of_memory.h"
 #include "formats/selection.h"
 #include "kernels/copy.h"
 #include "runtime/prepared_call.h"
@@ -186,7 +187,7 @@ void name_as_asked(const Map& asked, std::vector<NamedTensor>& results) {
 
 }  // namespace
 
-std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& options) const {
+std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& options) const try {
   if (!impl_->engine.reads_weights)
     fail<InputError>("the model was loaded without its weights, so it cannot run");
   if (options.world_size == 0) fail<InputError>("the world size must be at least 1");
@@ -212,6 +213,8 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   name_as_asked(options.regions, results);
   name_as_asked(options.out, results);
   return results;
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory("out of memory while running the model");
 }
 
 Regions Model::output_regions(const DimValues& dims, int rank, int world_size, const Regions& regions) const {

@@ -4,6 +4,7 @@
 #include "api/load.h"
 #include "api/shape_notes.h"
 #include "api/tensorflow_notes.h"
+#include "base/out_of_memory.h"
 #include "report/explain.h"
 
 namespace lamina {
@@ -26,6 +27,8 @@ Shapes Shapes::infer(const Source& source, const Options& options) try {
 } catch (const ModelError&) {
   api::blame_fixed_sizes(source, options);
   throw;
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory("out of memory while inferring shapes");
 }
 
 std::string Shapes::json(const std::optional<std::string>& explained) const {

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "base/descriptor.h"
+#include "base/lock.h"
 #include "base/memory.h"
 
 namespace lamina {
@@ -62,11 +63,11 @@ std::shared_ptr<char> map(const Descriptor& file, size_t size, int protection, i
   if (address == MAP_FAILED) throw_errno();  // NOLINT(performance-no-int-to-ptr)
   const auto begin = reinterpret_cast<std::uintptr_t>(address);
   std::shared_ptr<char> owner(static_cast<char*>(address), [begin, size](char* mapped) {
-    const std::lock_guard lock(mappings().mutex);
+    const Lock lock(mappings().mutex);
     mappings().begin_by_end.erase(begin + size);
     ::munmap(mapped, size);
   });
-  const std::lock_guard lock(mappings().mutex);
+  const Lock lock(mappings().mutex);
   mappings().begin_by_end[begin + size] = begin;
   return owner;
 }
@@ -95,7 +96,7 @@ void release_mapped_pages(const void* data, std::int64_t bytes) {
   if (bytes <= 0) return;
   const auto begin = reinterpret_cast<std::uintptr_t>(data);
   const std::uintptr_t end = begin + static_cast<std::uintptr_t>(bytes);
-  const std::lock_guard lock(mappings().mutex);
+  const Lock lock(mappings().mutex);
   const auto mapping = mappings().begin_by_end.lower_bound(end);
   if (mapping == mappings().begin_by_end.end() || mapping->second > begin) return;
   // Rounding outwards is harmless: a neighbour's bytes come back from the file too.

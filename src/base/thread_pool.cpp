@@ -1,13 +1,12 @@
 #include "base/thread_pool.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <map>
 #include <mutex>
 #include <new>
-#include <system_error>
 #include <utility>
+
+#include "base/lock.h"
 
 namespace lamina {
 namespace {
@@ -34,27 +33,36 @@ bool spin_round(const Ready& ready) {
   return false;
 }
 
+/// After fork() the child has the pools, but not their workers. This one does their work until it exits.
+ThreadPool& pool_of_child(int threads) {
+  static std::mutex mutex;
+  static auto* const pools = new std::map<int, std::shared_ptr<ThreadPool>>;
+  std::shared_ptr<ThreadPool> pool = ThreadPool::shared(threads);
+  const Lock lock(mutex);
+  return *((*pools)[threads] = std::move(pool));
+}
+
 }  // namespace
 
 std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
   static std::mutex mutex;
   static std::map<int, std::weak_ptr<ThreadPool>> pools;
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   std::shared_ptr<ThreadPool> pool = pools[threads].lock();
-  if (!pool || pool->process_ != getpid()) pools[threads] = pool = std::make_shared<ThreadPool>(threads);
+  if (!pool || pool->process_ != process_id()) pools[threads] = pool = std::make_shared<ThreadPool>(threads);
   return pool;
 }
 
-ThreadPool::ThreadPool(int threads) : threads_(threads), process_(getpid()) {
+ThreadPool::ThreadPool(int threads) : threads_(threads), process_(process_id()) {
   try {
     for (int worker = 1; worker < threads; ++worker) workers_.emplace_back([this, worker] { serve(worker); });
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     // Tasks go to whoever claims them, so fewer workers only cost time.
   }
 }
 
 ThreadPool::~ThreadPool() {
-  if (process_ != getpid()) {
+  if (process_ != process_id()) {
     // After fork() the workers do not exist here, and their handles can be neither joined nor destroyed.
     new (std::nothrow) std::vector<std::thread>(std::move(workers_));
     return;
@@ -66,6 +74,7 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::run(std::int64_t count, Task task) {
+  if (count > 1 && threads_ > 1 && process_ != process_id()) return pool_of_child(threads_).run(count, task);
   if (count <= 1 || threads_ == 1 || busy_.exchange(true, std::memory_order_acquire)) {
     for (std::int64_t index = 0; index < count; ++index) task(index, 0);
     return;

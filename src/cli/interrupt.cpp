@@ -31,6 +31,7 @@ void handle(int /*signal*/) {
 }  // namespace
 
 void exit_on_interrupt() {
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past RLIMIT_FSIZE then fails, as on a full disk.
   for (const int signal : {SIGINT, SIGTERM}) {
     // A shell starts its background jobs with SIGINT ignored.
     if (std::signal(signal, handle) == SIG_IGN) std::signal(signal, SIG_IGN);

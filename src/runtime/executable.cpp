@@ -1,5 +1,6 @@
 #include "runtime/executable.h"
 
+#include "base/lock.h"
 #include "runtime/callee.h"
 #include "runtime/inputs.h"
 
@@ -49,7 +50,7 @@ Executable::Executable(Graph graph, compile::DimBounds bounds, Engine& engine, R
 Executable::~Executable() = default;
 
 const Executable& Executable::with(Flavor flavor) const {
-  const std::lock_guard lock(flavors_mutex_);
+  const Lock lock(flavors_mutex_);
   std::unique_ptr<Executable>& other = flavors_[flavor];
   if (!other) other = std::make_unique<Executable>(source_, bounds_, engine_, role_, flavor_ | flavor);
   return *other;

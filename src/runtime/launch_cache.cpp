@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/lock.h"
+
 namespace lamina::runtime {
 
 size_t LaunchCache::Hash::operator()(DimSpan words) const {
@@ -10,7 +12,7 @@ size_t LaunchCache::Hash::operator()(DimSpan words) const {
 }
 
 const Cached* LaunchCache::find_and_retain(const Key& key) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = index_.find(key.words());
   if (found == index_.end()) {
     ++info_.misses;
@@ -25,10 +27,13 @@ void LaunchCache::insert(const Key& key, Ref<Cached> value, size_t bytes) {
   if (capacity_ == 0) return;
   const DimSpan words = key.words();
   const auto total = static_cast<int64_t>(bytes + words.size_bytes() + sizeof(Entry));
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (total > byte_limit_ || index_.contains(words)) return;
-  entries_.push_front({{words.begin(), words.end()}, std::move(value), total});
-  index_.emplace(entries_.front().key, entries_.begin());
+  // If an allocation fails, the list and the index must still agree.
+  std::list<Entry> added;
+  added.push_front({{words.begin(), words.end()}, std::move(value), total});
+  index_.emplace(added.front().key, added.begin());
+  entries_.splice(entries_.begin(), added);
   info_.bytes += total;
   while (std::ssize(entries_) > capacity_ || info_.bytes > byte_limit_) {
     info_.bytes -= entries_.back().bytes;
@@ -39,14 +44,14 @@ void LaunchCache::insert(const Key& key, Ref<Cached> value, size_t bytes) {
 }
 
 void LaunchCache::clear() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   index_.clear();
   entries_.clear();
   info_.entries = info_.bytes = 0;
 }
 
 CacheInfo LaunchCache::info() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return info_;
 }
 

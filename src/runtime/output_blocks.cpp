@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/lock.h"
 #include "base/memory.h"
 
 namespace lamina::runtime {
@@ -39,7 +40,7 @@ Tensor OutputBlocks::make(DType dtype, const std::vector<int64_t>& shape) {
 }
 
 OutputBlocks::Block OutputBlocks::take(int64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found =
       std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& block) { return block.bytes == bytes; });
   if (found == idle_.rend()) return {allocate(bytes), bytes};
@@ -50,13 +51,13 @@ OutputBlocks::Block OutputBlocks::take(int64_t bytes) {
 }
 
 void OutputBlocks::keep(Block block) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   idle_bytes_ += idle_.emplace_back(std::move(block)).bytes;
   for (; idle_bytes_ > most_idle_bytes_; idle_.pop_front()) idle_bytes_ -= idle_.front().bytes;
 }
 
 void OutputBlocks::trim() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   idle_.clear();
   idle_bytes_ = 0;
 }

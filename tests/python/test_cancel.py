@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from small_models import COUNTER, encode
 
 import lamina
+from small_models import COUNTER, encode
 
 FOREVER = 2**62
 ENDLESS = """(float[4] x) => (float[4] y) {

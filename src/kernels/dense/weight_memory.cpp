@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/checked.h"
+#include "base/lock.h"
 #include "base/memory.h"
 
 namespace lamina::kernels {
@@ -20,7 +21,7 @@ constexpr int64_t kLeastPages = 32;
 class Slabs {
  public:
   std::shared_ptr<std::byte> take(int64_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     std::shared_ptr<std::byte> slab = current_.lock();
     if (!slab || used_ + bytes > kSlabBytes) {
       current_ = slab = allocate_pages(kSlabBytes);
