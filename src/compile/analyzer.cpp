@@ -13,6 +13,9 @@ namespace {
 constexpr int64_t kLongestQuotedDim = 200;
 constexpr int64_t kUsualSize = 2048;
 constexpr size_t kMaxAssumedInSummary = 8;
+/// A loop's body is inferred a few times, so the work is exponential in the nesting. Each time makes symbols.
+constexpr int kFreeNesting = 4;
+constexpr SymbolId kMaxNestedSymbols = 1 << 15;
 
 void check_arity(const Node& node, const ops::Arity& arity) {
   const auto inputs = std::ssize(node.inputs) - node.captures;
@@ -387,6 +390,10 @@ Expr Analyzer::new_size(std::string_view why, int64_t min, std::optional<Expr> m
 ops::Surroundings::SubgraphResult Analyzer::infer_subgraph(size_t index, std::span<const Type> inputs,
                                                            Expr condition) {
   if (index >= current_.node->subgraphs.size()) fail<ModelError>("a subgraph is missing");
+  if (depth_ >= kFreeNesting && symbols_.size() > kMaxNestedSymbols) {
+    fail<UnsupportedError>("loops nest too deeply: inferring their shapes takes more than {} symbols",
+                           kMaxNestedSymbols);
+  }
   const Graph& graph = *current_.node->subgraphs[index];
   GraphFacts& facts = *(current_.facts->subgraphs[index] = std::make_shared<GraphFacts>());
   SubgraphResult result;

@@ -14,6 +14,11 @@ namespace {
 /// A constant is folded unless it would be both larger than this and many times what it is made from.
 constexpr int64_t kAlwaysFoldedBytes = int64_t{1} << 20;
 constexpr int64_t kMaxFoldGrowth = 8;
+/// All folds of a graph together write at most this, and that many times the size of its own constants.
+constexpr int64_t kFoldableBytes = int64_t{256} << 20;
+constexpr int64_t kMaxTotalGrowth = 64;
+/// Beyond that, only constants this small are folded, because rules and patterns read them.
+constexpr int64_t kTinyBytes = 256;
 
 Tensor placeholder(const ops::OutputSpec& spec) {
   if (spec.dtype == DType::undefined) return {};
@@ -24,6 +29,8 @@ Tensor placeholder(const ops::OutputSpec& spec) {
 }  // namespace
 
 void Rewriter::simplify() {
+  foldable_bytes_ = kFoldableBytes;
+  for (const Type& known : draft_.types) foldable_bytes_ += kMaxTotalGrowth * stored_bytes(known.constant);
   rebuild([&](Node& node, NodeFacts& facts) { emit(node, std::move(facts)); });
 }
 
@@ -238,6 +245,10 @@ bool Rewriter::fold(const Node& node, const NodeFacts& facts) {
   const auto* view = dynamic_cast<const ops::ViewOperator*>(&op);
   const bool is_free = view != nullptr && ops::views_without_copy(*view, inputs, specs[0], *params);
   if (!is_free && bytes_written > std::max(kAlwaysFoldedBytes, kMaxFoldGrowth * bytes_read)) return false;
+  if (!is_free && bytes_written > kTinyBytes) {
+    if (bytes_written > foldable_bytes_) return false;
+    foldable_bytes_ -= bytes_written;
+  }
   std::vector<Tensor> results;
   if (is_free || settings_.reads_weights || bytes_read + bytes_written <= kAlwaysFoldedBytes) {
     results = ops::evaluate(op, std::move(inputs), specs, *params);

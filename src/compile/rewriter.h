@@ -79,6 +79,7 @@ class Rewriter final : public ops::Builder {
   std::vector<ValueId> replacements_;  ///< By value; kNoValue if it stands.
   std::vector<int> producers_;         ///< By value: an index into the new nodes, or -1.
   std::vector<bool> is_read_;          ///< By value: a symbol is read from its elements.
+  int64_t foldable_bytes_ = 0;         ///< What folding may still write.
 };
 
 }  // namespace lamina::compile

@@ -2,6 +2,7 @@
 
 #include "ops/control/internal.h"
 #include "ops/evaluate.h"
+#include "plan/invalid_size.h"
 
 namespace lamina::plan {
 namespace {
@@ -12,7 +13,7 @@ using ops::Layout;
 void read_slots(std::span<const compile::Slot> slots, DimSpan values, std::span<int64_t> result) {
   for (size_t index = 0; index < slots.size(); ++index) {
     result[index] = values[slots[index]];
-    if (result[index] == sym::Tape::kInvalid) throw Overflow();
+    if (result[index] == sym::Tape::kInvalid) throw InvalidSize();
   }
 }
 

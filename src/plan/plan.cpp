@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "plan/emit.h"
+#include "plan/sampling.h"
 
 namespace lamina::plan {
 namespace {
@@ -82,8 +83,9 @@ BudgetError refusal(const Shortfall& shortfall, std::string_view limit_name, int
   if (held_bytes > 0)
     message += text("{} of tensors that outlive a part of the model whose sizes depend on data",
                     bytes_text(held_bytes));
-  message += text(". The smallest budget that works is {} bytes ({}), with a predicted slowdown of {:.1f}x",
-                  floor, bytes_text(floor), std::max(shortfall.smallest.slowdown, 1.0));
+  message += text(". The smallest budget that works is {}{} bytes ({}), with a predicted slowdown of {:.1f}x",
+                  is_too_long_to_walk(shortfall.smallest) ? "about " : "", floor, bytes_text(floor),
+                  std::max(shortfall.smallest.slowdown, 1.0));
   message +=
       text("; the smallest that costs little time is {} bytes ({})", comfortable, bytes_text(comfortable));
   return {message, floor};

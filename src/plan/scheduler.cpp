@@ -6,6 +6,7 @@
 #include "plan/cost.h"
 #include "plan/join.h"
 #include "plan/recompute.h"
+#include "plan/sampling.h"
 #include "plan/search.h"
 
 namespace lamina::plan {
@@ -92,7 +93,8 @@ class Scheduler {
     if (std::optional<Candidate> found = search(Coverage::all)) return std::move(found->schedule);
     Schedule least = smallest();
     if (least.storage.arena_bytes <= limits_.bytes) return least;
-    const int64_t comfortable = least.slowdown <= kComfortable ? 0 : comfortable_bytes();
+    const Coverage coverage = is_too_long_to_walk(least) ? Coverage::sample : Coverage::all;
+    const int64_t comfortable = least.slowdown <= kComfortable ? 0 : comfortable_bytes(coverage);
     const int64_t floor = least.storage.arena_bytes;
     return Shortfall{std::move(least), std::max(comfortable, floor)};
   }
@@ -254,6 +256,7 @@ class Scheduler {
     // walked.
     Candidate least = smallest_by(Coverage::sample);
     const int64_t guess = least.bytes();
+    if (guess > limits_.bytes && is_too_long_to_walk(least.schedule)) return std::move(least.schedule);
     cover(least, Coverage::all);
     return least.bytes() == guess ? std::move(least.schedule) : smallest_by(Coverage::all).schedule;
   }
@@ -285,12 +288,12 @@ class Scheduler {
     return least;
   }
 
-  int64_t comfortable_bytes() {
+  int64_t comfortable_bytes(Coverage coverage) {
     int64_t high = untiled_.storage.arena_bytes;
     explore(kModerateRound, high);
     for (int64_t low = estimated_floor(); high - low > high / 32 + 1;) {
       const int64_t middle = low + (high - low) / 2;
-      (fit(middle, kComfortable) ? high : low) = middle;
+      (fit(middle, kComfortable, coverage) ? high : low) = middle;
     }
     return high;
   }

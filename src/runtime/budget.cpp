@@ -2,8 +2,11 @@
 
 #include <bit>
 
+#include "base/error.h"
 #include "base/machine.h"
+#include "base/out_of_memory.h"
 #include "plan/plan.h"
+#include "plan/sampling.h"
 
 namespace lamina::runtime {
 namespace {
@@ -25,15 +28,24 @@ plan::Schedule schedule_within_budget(const compile::Segment& segment, const pla
   const int64_t wanted = std::get<Schedule>(choice).storage.arena_bytes;
   if (engine.budget || wanted <= kHarmlessBytes) return std::get<Schedule>(std::move(choice));
 
-  const int64_t available =
-      std::max(available_memory() + engine.arenas.idle_bytes() - output_bytes, kHarmlessBytes);
+  const int64_t free = available_memory() + engine.arenas.idle_bytes();
+  if (output_bytes > std::max(free, kHarmlessBytes)) {
+    fail<OutOfMemory>("out of memory: the results take {}, but only {} is available",
+                      bytes_text(output_bytes), bytes_text(free));
+  }
+  const int64_t available = std::max(free - output_bytes, kHarmlessBytes);
   // Leaving a margin in round figures keeps the plan the same while the machine's load drifts.
   limits.bytes = static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(available / 4 * 3)));
   if (wanted > limits.bytes) choice = plan::choose_schedule(segment, request, limits);
   auto* shortfall = std::get_if<Shortfall>(&choice);
+  if (shortfall != nullptr && plan::is_too_long_to_walk(shortfall->smallest)) {
+    limits.bytes = available;
+    choice = plan::choose_schedule(segment, request, limits);
+    shortfall = std::get_if<Shortfall>(&choice);
+  }
   if (shortfall == nullptr) return std::get<Schedule>(std::move(choice));
   if (shortfall->smallest.storage.arena_bytes > available)
-    throw plan::refusal(*shortfall, "the available memory", available, 0);
+    throw plan::refusal(*shortfall, "the available memory", std::max<int64_t>(free - output_bytes, 0), 0);
   return std::move(shortfall->smallest);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/inputs.h"
 
 #include "plan/flow.h"
+#include "plan/invalid_size.h"
 
 namespace lamina::runtime {
 namespace {
@@ -240,7 +241,7 @@ std::vector<Dims> port_strides(const compile::Segment& segment, DimSpan slots,
 
 void check_rules(const Program& program, const compile::Stage& stage, DimSpan symbols, DimSpan slots) {
   for (const compile::Stage::Check& check : stage.checks) {
-    if (slots[check.slot] == sym::Tape::kInvalid) throw Overflow();
+    if (slots[check.slot] == sym::Tape::kInvalid) throw plan::InvalidSize();
     if (slots[check.slot] == 0) refuse(program, check.rule, symbols);
   }
 }

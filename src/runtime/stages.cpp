@@ -80,7 +80,7 @@ class Executable::Frame {
       if (!prepared) return owner_.with(kCautious).run(inputs_, state_);
       run_segment(index, *prepared);
       if (stage.dynamic) run_dynamic(index, prepared->dynamic_params);
-      for (const compile::Register where : stage.released) registers_[where] = {};
+      for (const compile::Register where : stage.released) store(where, {});
     }
     std::vector<Data> results;
     results.reserve(program_.outputs.size());
@@ -98,12 +98,11 @@ class Executable::Frame {
     return {state_.watchers.progress != nullptr ? &progress : nullptr, state_.watchers.trace};
   }
 
-  int64_t held_bytes() const {
-    int64_t bytes = state_.held_bytes;
-    for (compile::Register where = 0; engine_.budget && where < program_.register_count; ++where) {
-      if (!registers_[where].empty() && is_working(where)) bytes += bytes_of(registers_[where]);
-    }
-    return bytes;
+  int64_t held_bytes() const { return state_.held_bytes + working_bytes_; }
+
+  void store(compile::Register where, Data data) {
+    if (engine_.budget && is_working(where)) working_bytes_ += bytes_of(data) - bytes_of(registers_[where]);
+    registers_[where] = std::move(data);
   }
 
   /// Null if the sizes break an assumption.
@@ -158,10 +157,10 @@ class Executable::Frame {
     for (const Segment::Port& port : segment.inputs)
       bases.push_back(registers_[port.where].tensor.data<std::byte>());
     for (size_t port = 0; port < segment.outputs.size(); ++port) {
-      Tensor& tensor = registers_[segment.outputs[port].where].tensor;
-      tensor = engine_.output_blocks->make(segment.values[segment.outputs[port].value].dtype,
-                                           prepared.output_shapes[port]);
+      Tensor tensor = engine_.output_blocks->make(segment.values[segment.outputs[port].value].dtype,
+                                                  prepared.output_shapes[port]);
       bases.push_back(tensor.data<std::byte>());
+      store(segment.outputs[port].where, {std::move(tensor)});
     }
     const auto report = [&](double done) {
       (*state_.watchers.progress)((static_cast<double>(stage) + done) /
@@ -209,7 +208,7 @@ class Executable::Frame {
           {node.label.substr(0, node.label.find(' ')), node.label, 0, 0, begin, end, {{0, begin, end}}});
     }
     for (size_t index = 0; index < outputs.size(); ++index) {
-      if (node.outputs[index] != kNoRegister) registers_[node.outputs[index]] = std::move(outputs[index]);
+      if (node.outputs[index] != kNoRegister) store(node.outputs[index], std::move(outputs[index]));
     }
   }
 
@@ -220,6 +219,7 @@ class Executable::Frame {
   std::span<const Data> inputs_;
   std::vector<Data> registers_;
   std::vector<int64_t> symbols_;
+  int64_t working_bytes_ = 0;  ///< In the registers. Counted only under a budget.
 };
 
 std::vector<Data> Executable::run(std::span<const Data> inputs, const CallState& state) const {
