@@ -30,7 +30,7 @@ Feeds = dict[str, Any]
 ROOT = Path(__file__).parents[1]
 UNET = ROOT / "examples" / "tiny_unet.onnx"
 SAMPLES = 120
-# Over a million calls, this is about four bytes each.
+# The heap drifts by about this much; over 100,000 calls it is 40 bytes each.
 TOLERATED_GROWTH_MIB = 4.0
 
 SELECTION = """(float[n, 8] x) => (float[k, 8] y) {
