@@ -1,5 +1,6 @@
 // Model::run, as the two phases of the C interface.
 
+#include <cstdlib>
 #include <utility>
 
 #include "api/model.h"
@@ -97,9 +98,15 @@ class Description {
   std::vector<std::vector<lamina_slice>> regions_;
 };
 
+/// An argument that holds only a region of its input.
+struct Part {
+  size_t input;
+  Box box;
+};
+
 /// Makes each argument that holds only its region stand for the whole input.
-void place_parts(const Model& model, const runtime::Executable& executable, const RunOptions& options,
-                 std::span<Data> arguments) {
+std::vector<Part> place_parts(const Model& model, const runtime::Executable& executable,
+                              const RunOptions& options, std::span<Data> arguments) {
   const compile::Program& program = executable.program();
   const DimValues& dims = *options.dims;
   Regions wanted = options.regions;
@@ -114,6 +121,7 @@ void place_parts(const Model& model, const runtime::Executable& executable, cons
   // Where sizes depend on data, even a rank without a share reads its inputs.
   const bool reads_nothing = computed.empty() && executable.follows_from_shapes();
   const Regions needed = reads_nothing ? Regions() : model.input_regions(computed, dims);
+  std::vector<Part> parts;
   for (size_t index = 0; index < arguments.size(); ++index) {
     Tensor& part = arguments[index].tensor;
     const report::Port& whole = wholes[index];
@@ -128,7 +136,28 @@ void place_parts(const Model& model, const runtime::Executable& executable, cons
     const std::byte* origin =
         runtime::offset_from(part.data(), -view_of(part).offset_of(box) * size_of(part.dtype()));
     part = Tensor::borrow(part.dtype(), to_vector(*whole.shape), origin, part.strides(), part.owner());
+    parts.push_back({index, box});
   }
+  return parts;
+}
+
+/// A plan for a tight budget, or for other strides, may round its boxes up further than `input_regions` does,
+/// and so read elements that no result depends on. It then gets a copy of the part with zeros around it.
+/// Returns the storage of that copy, to which `address` has been moved.
+std::shared_ptr<void> pad_part(const Tensor& whole, BoxSpan box, const PreparedCall::Input& input,
+                               const void*& address) {
+  if (input.reach.empty() || contains(box, input.region)) return nullptr;
+  const Interval held = runtime::reach_of(whole, box);
+  const int64_t begin = held.empty() ? input.reach.begin : std::min(held.begin, input.reach.begin);
+  const int64_t end = held.empty() ? input.reach.end : std::max(held.end, input.reach.end);
+  // The strides must stay, so there may be wide gaps, whose pages calloc leaves untouched.
+  std::shared_ptr<void> storage(std::calloc(end - begin, 1), std::free);
+  if (!storage) throw std::bad_alloc();
+  View padded = view_of(whole);
+  padded.origin = runtime::offset_from(storage.get(), -begin);
+  if (!held.empty()) kernels::copy_box(view_of(whole), padded, box);
+  address = padded.origin;
+  return storage;
 }
 
 std::vector<NamedTensor> run_planned(runtime::Engine& engine, const PreparedCall& call,
@@ -198,10 +227,17 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   for (Data& argument : arguments) {
     if (!is_aligned(argument.tensor)) argument.tensor = kernels::contiguous(argument.tensor);
   }
-  if (options.dims) place_parts(*this, impl_->executable, options, arguments);
+  const std::vector<Part> parts =
+      options.dims ? place_parts(*this, impl_->executable, options, arguments) : std::vector<Part>();
 
-  const Description description(*impl_, arguments, targets, options);
+  Description description(*impl_, arguments, targets, options);
   const runtime::Ref<PreparedCall> call = runtime::prepare_model(impl_->executable, description.call);
+  std::vector<std::shared_ptr<void>> padded;
+  padded.reserve(parts.size());
+  for (const Part& part : parts) {
+    padded.push_back(pad_part(arguments[part.input].tensor, part.box, call->inputs()[part.input],
+                              description.addresses[part.input]));
+  }
   const runtime::Progress told = stop_check;
   const runtime::Watchers watchers{stop_check.is_needed() ? &told : nullptr,
                                    options.profile ? options.profile->impl_.get() : nullptr};
