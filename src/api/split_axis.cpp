@@ -39,7 +39,8 @@ AxisSplit split_of(const runtime::Executable& executable, std::vector<int64_t> s
     split.sources.emplace_back(program.signature.inputs[segment.inputs[port].where].name, source);
   // The trace loses some axes that do move, so the regions have the last word.
   const std::vector<Box> first = executable.input_regions(symbols, wishing({0, 1}));
-  if (trace.obstacle != nullptr &&
+  const bool reads_any = std::ranges::any_of(first, [](const Box& box) { return !is_empty(box); });
+  if (trace.obstacle != nullptr && reads_any &&
       first == executable.input_regions(symbols, wishing({length - 1, length}))) {
     split.obstacle = text("{} needs the same input for a part as for the whole",
                           trace.obstacle->node != nullptr ? trace.obstacle->node->label : "a copy");
