@@ -11,6 +11,7 @@ import os
 import signal
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def run_on_cluster(output: Any, path: Path, scratch: Path, kill: bool) -> Any:
         future = client.compute(output.store(result, lock=False, compute=False))
         if kill:
             while (written := chunks_written(path)) < output.npartitions // 3 and not future.done():
-                time.sleep(0.1)
+                time.sleep(0.5)
             if future.done():
                 future.result()
                 raise SystemExit("the run ended before a worker could be killed; use smaller blocks")
@@ -105,10 +106,10 @@ def main() -> None:
         image = write_image(folder / "image.zarr", arguments.size)
         output = lamina.dask.run(model, {name: image}, chunks=arguments.block)[model.outputs[0].name]
         print(f"{output.npartitions} blocks of {output.chunksize}, {len(output.dask)} tasks", flush=True)
-        result = run_on_cluster(output, folder / "result.zarr", folder, not arguments.no_kill)
-        difference = largest_difference(
-            result, run_in_one_call(model, image, output.shape, folder / "one.npy")
-        )
+        with ThreadPoolExecutor(1) as beside:
+            expected = beside.submit(run_in_one_call, model, image, output.shape, folder / "one.npy")
+            result = run_on_cluster(output, folder / "result.zarr", folder, not arguments.no_kill)
+        difference = largest_difference(result, expected.result())
     print(f"largest difference, relative to the largest value: {difference:.2g}")
     if not difference <= (0 if arguments.deterministic else _TOLERANCE):
         raise SystemExit("the results differ")

@@ -59,7 +59,7 @@ def to_native(name: str, value: object, wanted: str) -> tuple[NDArray[Any], str]
         if type(value).__name__ == "TensorProto":
             value = importlib.import_module("onnx.numpy_helper").to_array(value)
         elif hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-            value = np.from_dlpack(value)  # type: ignore[arg-type]
+            value = np.from_dlpack(value)
         array = np.asarray(value)
     except (BufferError, ImportError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"input '{name}' is not an array: {error}") from None

@@ -40,7 +40,8 @@ def described(session):
         pair().SerializeToString(),
         encode(COUNTER),
         encode(
-            "(float[n, m] x) => (float[?, ?] y, float[?] z) { y = Transpose(x)  z = ReduceMax<keepdims=0>(x, a) }",
+            "(float[n, m] x) => (float[?, ?] y, float[?] z) { y = Transpose(x)"
+            "  z = ReduceMax<keepdims=0>(x, a) }",
             a=np.int64([0]),
         ),
         encode("(seq(float[n]) s) => (int64 n) { n = SequenceLength(s) }"),
