@@ -4,6 +4,7 @@ project(lamina VERSION 0.1.0 LANGUAGES CXX)
 option(LAMINA_TESTS "Build the C++ tests" OFF)
 option(LAMINA_PYTHON "Build the Python extension" OFF)
 option(LAMINA_WERROR "Treat warnings as errors" OFF)
+option(LAMINA_FUZZ "Build the fuzzers; needs Clang and LAMINA_SANITIZE" OFF)
 set(LAMINA_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
 if(NOT CMAKE_BUILD_TYPE)

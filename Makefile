@@ -4,10 +4,11 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lamina
 VENV := $(CACHE)/venv
 JOBS ?= $(shell nproc)
 LIKE_DEV := --config-settings=cmake.define.LAMINA_WERROR=ON
+FUZZ_SECONDS ?= 600
 
 CXX_FILES = $(shell find include src python tests examples bench -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: release demo wheel dev test test-wheel tsan test-aarch64 lint format clean
+.PHONY: release demo wheel dev test test-wheel sanitize-build sanitize fuzz tsan test-aarch64 lint format clean
 
 ## The command and the shared library, in build/release. `cmake --install build/release` installs them.
 release:
@@ -42,6 +43,20 @@ test: dev
 	ctest --preset dev --parallel $(JOBS) --no-tests=error
 	PYTHONPATH=$(CURDIR)/build/dev/python $(VENV)/bin/pytest -q
 	scripts/check_install.sh build/dev
+
+sanitize-build:
+	@scripts/setup.sh sanitize $(VENV)
+	cmake --preset sanitize --log-level=WARNING
+	cmake --build build/sanitize --parallel $(JOBS) --target fuzz test_programs
+
+## The C++ tests and a seeded replay of the fuzzers, under AddressSanitizer and UndefinedBehaviorSanitizer.
+sanitize: sanitize-build
+	ctest --test-dir build/sanitize --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(VENV)/bin/python tests/fuzz/fuzz.py build/sanitize --jobs $(JOBS)
+
+## Fuzzes each target, or those in FUZZ_TARGETS, for FUZZ_SECONDS.
+fuzz: sanitize-build
+	$(VENV)/bin/python tests/fuzz/fuzz.py build/sanitize $(FUZZ_TARGETS) --jobs $(JOBS) --seconds $(FUZZ_SECONDS)
 
 ## The tests of concurrent calls, under ThreadSanitizer. It cannot map its memory with every address layout.
 tsan:

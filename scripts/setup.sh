@@ -4,10 +4,11 @@
 #   setup.sh test VENV    the test frameworks, and a virtual environment at VENV
 #   setup.sh lint VENV    the linters
 # Beside those levels, and for Debian:
-#   setup.sh aarch64 DIR  the build level, a cross compiler and an emulator, and Arm libraries unpacked in DIR
+#   setup.sh sanitize VENV  the test level, and Clang with its sanitizers and libFuzzer
+#   setup.sh aarch64 DIR    the build level, a cross compiler and an emulator, and Arm libraries unpacked in DIR
 set -euo pipefail
 
-level=${1:?usage: setup.sh build|test|lint|aarch64 [DIR]}
+level=${1:?usage: setup.sh build|test|lint|sanitize|aarch64 [DIR]}
 requirements=$(dirname "$0")/requirements.txt
 
 packages=(g++ cmake ninja-build ccache libhwy-dev libprotozero-dev libfmt-dev libxxhash-dev libboost-dev
@@ -21,6 +22,8 @@ elif [[ $level != build ]]; then
 fi
 if [[ $level == lint ]]; then
   packages+=(clang-format clang-tidy)
+elif [[ $level == sanitize ]]; then
+  packages+=(clang lld llvm libclang-rt-dev)
 fi
 
 install_packages() {

@@ -43,6 +43,10 @@ std::shared_ptr<std::byte> allocate(int64_t bytes) {
 }
 
 std::shared_ptr<std::byte> allocate_pages(int64_t bytes) {
+#ifdef LAMINA_FUZZ
+  // AddressSanitizer guards the ends of heap blocks, but not those of mappings.
+  if (bytes < kHugePage) return allocate(bytes);
+#endif
   // The slack lets the block start on a huge page. It is never touched, so it is never resident.
   const int64_t slack = bytes >= kHugePage ? kHugePage : 0;
   const auto length = static_cast<size_t>(checked_add(std::max<int64_t>(bytes, 1), slack));
