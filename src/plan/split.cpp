@@ -69,8 +69,8 @@ SmallVector<Cut> choose_cuts(const View& output, const ops::AxisMap& map, const 
     cut.parts = threads;
     if (is_even(cut, box[cut.axis])) return {cut};
   }
-  int64_t wanted = std::clamp<int64_t>(static_cast<int64_t>(work.cycles / kMinCyclesAPiece), threads,
-                                       kPiecesAThread * threads);
+  auto wanted = static_cast<int64_t>(std::clamp<double>(work.cycles / kMinCyclesAPiece, threads,
+                                                        static_cast<double>(kPiecesAThread * threads)));
   for (Cut& cut : cuts) {
     cut.parts = std::min(cut.grains, wanted);
     wanted = ceil_div(wanted, cut.parts);
