@@ -51,7 +51,7 @@ sanitize-build:
 
 ## The C++ tests and a seeded replay of the fuzzers, under AddressSanitizer and UndefinedBehaviorSanitizer.
 sanitize: sanitize-build
-	ctest --test-dir build/sanitize --parallel $(JOBS) --output-on-failure --no-tests=error
+	LAMINA_TEST_CASES=100 ctest --test-dir build/sanitize --parallel $(JOBS) --output-on-failure --no-tests=error
 	$(VENV)/bin/python tests/fuzz/fuzz.py build/sanitize --jobs $(JOBS)
 
 ## Fuzzes each target, or those in FUZZ_TARGETS, for FUZZ_SECONDS.

@@ -30,10 +30,11 @@ void check_random_matmul(Random& random) {
   const PackedWeights packed(matmul_weights(b.view()), &in_order);
 
   const auto expected = [&](const Dims& index, float residual) {
-    const float* row = a.values.data() + index[0] * a.strides[0] + index[1] * a.strides[1];
-    const float* column = b.values.data() + index[0] % matrices * b.strides[0] + index[2] * b.strides[2];
+    const int64_t row = index[0] * a.strides[0] + index[1] * a.strides[1];
+    const int64_t column = index[0] % matrices * b.strides[0] + index[2] * b.strides[2];
     double sum = 0;
-    for (int64_t k = 0; k < depth; ++k) sum += double{row[k * a.strides[2]]} * column[k * b.strides[1]];
+    for (int64_t k = 0; k < depth; ++k)
+      sum += double{a.values[row + k * a.strides[2]]} * b.values[column + k * b.strides[1]];
     return finish.apply(sum, index[2], residual);
   };
   const auto run = [&](const Box& box, Array& c, Array& residual) {
