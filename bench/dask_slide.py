@@ -48,7 +48,12 @@ def chunks_written(path: Path) -> int:
 def run_on_cluster(output: Any, path: Path, scratch: Path, kill: bool) -> Any:
     result = zarr.open_array(path, mode="w", shape=output.shape, chunks=output.chunksize, dtype=output.dtype)
     cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, local_directory=scratch
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        local_directory=scratch,
     )
     with cluster, distributed.Client(cluster) as client:
         victim = min(client.run(os.getpid).values())

@@ -190,6 +190,7 @@ def test_on_worker_processes(unet, logits, tmp_path):
         threads_per_worker=2,
         host="127.0.0.1",
         dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         local_directory=str(tmp_path),
     )
     with cluster, distributed.Client(cluster) as client:
