@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -52,7 +53,7 @@ def run(program, target, seeds, seconds):
             sep="\n",
         )
         return False
-    print(f"{target}:", [line for line in lines if line.startswith("#")][-1], flush=True)
+    print(f"{target}:", [line for line in lines if re.match(r"#\d", line)][-1], flush=True)
     return True
 
 

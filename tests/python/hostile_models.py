@@ -57,4 +57,11 @@ MODELS = {
         x=ones(3, 64),
         at=np.array(0),
     ),
+    "more work than int64 counts": onnx_nodes(
+        f"y = RoiAlign<sampling_ratio = {2**63 - 1}, output_height = 3>(x, boxes, batch)",
+        "samples a bin, which is too many",
+        x=ones(1, 2, 4, 4),
+        boxes=ones(2, 4),
+        batch=np.zeros(2, np.int64),
+    ),
 }
