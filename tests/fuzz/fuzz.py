@@ -69,8 +69,9 @@ def main():
     if unknown := set(args.targets) - set(seeds):
         parser.error(f"no target is named {unknown.pop()}; there are {', '.join(seeds)}")
     program = args.build.resolve() / "tests" / "fuzz" / "fuzz"
+    longest_first = sorted(args.targets or seeds, key=lambda name: -len(seeds[name]))
     with ThreadPoolExecutor(args.jobs) as pool:
-        results = pool.map(lambda name: run(program, name, seeds[name], args.seconds), args.targets or seeds)
+        results = pool.map(lambda name: run(program, name, seeds[name], args.seconds), longest_first)
         return 0 if all(list(results)) else 1
 
 
