@@ -24,7 +24,7 @@ assert logits.shape == (1, 2, 8, 12)'
 
 try wheel "$wheel"
 binaries=$(find wheel -type f \( -name '_core*.so' -o -path '*/lamina.scripts/lamina' \))
-foreign=$(xargs ldd <<< "$binaries" | awk '/=>/ && !/=> (\S*\/)?wheel\// && $1 !~ /^lib(stdc\+\+|gcc_s|c|m|z)\.so/')
+foreign=$(xargs ldd <<< "$binaries" | awk '/=>/ && $3 !~ /\/lamina\.libs\// && $1 !~ /^lib(stdc\+\+|gcc_s|c|m|z)\.so/')
 if [[ $(wc -l <<< "$binaries") != 2 || -n $foreign ]]; then
   echo "check_wheel: the wheel holds $binaries, which need: $foreign" >&2
   exit 1
