@@ -88,7 +88,7 @@ void Mutator::change_fields(Item& message) {
     case 0: items.erase(place); break;
     case 1: std::iter_swap(place, items.begin() + dice_.below(items.size())); break;
     case 2: items.insert(place, Item(*place)); break;
-    default: items.push_back(Item(*dice_.pick(offers)));
+    default: items.emplace_back(*dice_.pick(offers));
   }
 }
 
