@@ -75,18 +75,30 @@ def folder(tmp_path_factory):
     return folder
 
 
+def shell(line, folder, command):
+    path = f"{Path(command).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        line, shell=True, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+
+
 @with_examples("sh")
 def test_commands(page, folder, command):
     """`make test-wheel` covers the lines that build and install."""
     lines = [
         line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("lamina ")
     ]
-    path = f"{Path(command).parent}{os.pathsep}{os.environ['PATH']}"
     for line in lines:
-        done = subprocess.run(
-            line, shell=True, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True
-        )
+        done = shell(line, folder, command)
         assert done.returncode == 0, f"{line}: {done.stderr}"
+
+
+@with_examples("console")
+def test_transcripts(page, folder, command):
+    for block in blocks(page, "console"):
+        line, _, shown = block.removeprefix("$ ").partition("\n")
+        done = shell(line, folder, command)
+        assert (done.stdout + done.stderr).split() == shown.split()
 
 
 @with_examples("python")
@@ -97,6 +109,8 @@ def test_python(page, folder, monkeypatch):
     given = {"lamina": lamina, "np": np, "model": lamina.load("unet.onnx"), "path": "bert.onnx", "rank": 1}
     given |= {"slide": slide, "image": image, "feeds": {"image": image}}
     given |= {"weights": np.ones((4, 3, 3, 3), np.float32), "scores": np.arange(9, dtype=np.float32)}
+    if page.name == "README.md":
+        given = {}  # A new user pastes these as they are.
     for block in blocks(page, "python"):
         exec(compile(block, str(page), "exec"), given)
 
