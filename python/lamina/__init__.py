@@ -4,11 +4,11 @@
 >>> outputs = model.run({"image": image})
 """
 
-import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
+import importlib as _importlib
+import typing as _typing
 
 from lamina import ops
+from lamina._binding import IOBinding, OrtValue
 from lamina._core import __version__
 from lamina._errors import BudgetError, CancelledError, Error, InputError, ModelError, UnsupportedError
 from lamina._model import Model, TensorInfo, infer_shapes, load
@@ -23,11 +23,13 @@ from lamina._session_options import (
     get_all_providers,
     get_available_providers,
     get_device,
+    preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
+    from lamina import backend as backend
     from lamina import dask as dask
 
 __all__ = [
@@ -37,12 +39,14 @@ __all__ = [
     "ExecutionMode",
     "ExecutionOrder",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InputError",
     "Model",
     "ModelError",
     "ModelMetadata",
     "NodeArg",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "TensorInfo",
@@ -55,14 +59,20 @@ __all__ = [
     "infer_shapes",
     "load",
     "ops",
+    "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
 ]
 
-if not TYPE_CHECKING:
+# Pickles, tracebacks and help() then use the public names, so the private modules stay free to change.
+for _name in __all__:
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__
 
-    def __getattr__(name: str) -> ModuleType:
-        # Dask is optional, and slow to import.
-        if name == "dask":
-            return importlib.import_module("lamina.dask")
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # These need optional packages, which are slow to import.
+        if name in ("backend", "dask"):
+            return _importlib.import_module(f"lamina.{name}")
         raise AttributeError(f"module 'lamina' has no attribute {name!r}")

@@ -24,7 +24,7 @@ def _is_plain(dtype: np.dtype[Any]) -> bool:
 
 
 def _bits_of(array: NDArray[Any]) -> NDArray[Any]:
-    return array.view(f"u{array.itemsize}")
+    return array.view(f"{array.dtype.byteorder}u{array.itemsize}")
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
@@ -84,7 +84,7 @@ def to_target(name: str, array: object) -> tuple[NDArray[Any], str]:
         raise InputError(f"{what} must be a NumPy array, not {type(array).__name__}")
     if not array.flags.writeable:
         raise InputError(f"{what} is read-only")
-    if array.dtype.name in _EXTRA_DTYPES:
+    if array.dtype.name in _EXTRA_DTYPES and array.dtype.isnative:
         return _bits_of(array), array.dtype.name
     if not _is_plain(array.dtype) or not array.dtype.isnative:
         raise InputError(f"{what} has dtype {array.dtype}; expected the output's, in native byte order")

@@ -47,6 +47,15 @@ def _regular_edges(length: int, size: int) -> tuple[int, ...]:
     return (*range(0, max(length, 1), max(size, 1)), length)
 
 
+def _scaled_edges(ends: tuple[int, ...], length: int) -> tuple[int, ...]:
+    """As many blocks, at matching places. Equal blocks stay equal if they can, as Zarr needs them."""
+    if ends == _regular_edges(ends[-1], ends[1]):
+        regular = _regular_edges(length, round(ends[1] * length / ends[-1]))
+        if len(regular) == len(ends):
+            return regular
+    return tuple(end * length // ends[-1] for end in ends)
+
+
 class Cutter:
     """Chooses the grids for a model at given sizes."""
 
@@ -102,7 +111,7 @@ class Cutter:
         """One entry for each axis."""
         rank = len(self._shapes[name])
         if isinstance(chunks, Mapping):
-            if not all(isinstance(axis, int) and -rank <= axis < rank for axis in chunks):
+            if not all(isinstance(axis, numbers.Integral) and -rank <= int(axis) < rank for axis in chunks):
                 raise InputError(f"output '{name}' has rank {rank}, but chunks has the axes {list(chunks)}")
             return [chunks.get(axis, chunks.get(axis - rank, -1)) for axis in range(rank)]
         if isinstance(chunks, tuple | list):
@@ -163,7 +172,7 @@ class Cutter:
             if not matches:
                 return False
             axis = matches[0]
-            axes[axis], edges[axis] = cut, tuple(end * shape[axis] // ends[-1] for end in ends)
+            axes[axis], edges[axis] = cut, _scaled_edges(ends, shape[axis])
             if len(set(edges[axis])) < len(ends):
                 return False
         if wanted not in (None, tuple(edges)):

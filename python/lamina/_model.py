@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from lamina import _arguments, _core
 from lamina._arguments import Dims, InputShapes, ModelSource, Region
@@ -32,6 +32,20 @@ class TensorInfo(NamedTuple):
 
 def _slices(regions: dict[str, list[tuple[int, int]]]) -> dict[str, tuple[slice, ...]]:
     return {name: tuple(slice(*interval) for interval in box) for name, box in regions.items()}
+
+
+def _stamp(source: str | _core.Source) -> tuple[int, ...]:
+    """Changes when a model is saved again, which may alter no byte but those of weights in other files."""
+    if not isinstance(source, str):
+        return ()
+    try:
+        # A SavedModel's index has the checksums of its variables.
+        status = os.stat(
+            os.path.join(source, "variables/variables.index") if os.path.isdir(source) else source
+        )
+    except (OSError, ValueError):
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class Recipe(NamedTuple):
@@ -61,13 +75,12 @@ class Model:
     """A compiled model, made by `load`.
 
     It runs at any input size that its rules allow, and from several threads at once. It pickles as its
-    options and its absolute path or bytes; unpickling raises ModelError if the files have changed.
+    options and its absolute path or bytes; ModelError is raised if the files have changed.
     """
 
-    __module__ = "lamina"
-
-    def __init__(self, compiled: _core.Model, source: str | _core.Source, options: dict[str, Any]) -> None:
+    def __init__(self, compiled: _core.Model, source: str | _core.Source, options: dict[str, Any], /) -> None:
         self._compiled, self._source, self._options = compiled, source, options
+        self._stamp = _stamp(source)
         self._fingerprint: int | None = None
         ranks = {name: len(shape) for name, _, shape in compiled.outputs() if shape is not None}
         self._output_ranks = {_arguments.other_spelling(name): rank for name, rank in ranks.items()} | ranks
@@ -89,7 +102,7 @@ class Model:
 
     def run(
         self,
-        feeds: Mapping[str, ArrayLike],
+        feeds: Mapping[str, Any],
         *,
         region: Mapping[str, Region] | None = None,
         out: Mapping[str, NDArray[Any]] | None = None,
@@ -104,9 +117,9 @@ class Model:
         On the main thread, Ctrl-C stops a long call.
 
         Args:
-            feeds: An array for each input, by name. Arrays of any strides are read in place, and must not
-                change during the call. Lists and numbers get the input's dtype. A sequence is a list of
-                arrays and an empty optional is None, here and in the result.
+            feeds: An array for each input, by name. NumPy, DLPack and buffer-protocol arrays of any strides
+                are read in place, and must not change during the call. Lists and numbers get the input's
+                dtype. A sequence is a list of arrays and an empty optional is None, here and in the result.
             region: Computes and returns only these parts of these outputs, such as
                 `{"logits": np.s_[:, :, 0:64, 128:192]}`.
             out: Arrays to write outputs, or their regions, into: writable, of the result's dtype and shape,
@@ -224,6 +237,11 @@ class Model:
 
     def _recipe(self) -> Recipe:
         if self._fingerprint is None:
+            # Weights in other files are hashed as they are now, so new ones would pass as this model's.
+            if _stamp(self._source) != self._stamp:
+                raise ModelError(
+                    f"{self._source}: the model has been replaced or removed since it was loaded"
+                )
             self._fingerprint = _core.fingerprint(self._compiled)
         source = self._source if isinstance(self._source, str) else _core.contents_of(self._source)
         return Recipe(source, self._options, self._fingerprint)

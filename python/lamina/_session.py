@@ -1,21 +1,31 @@
 """A stand-in for ONNX Runtime's InferenceSession."""
 
+import concurrent.futures
+import copy
 import dataclasses
+import functools
+import os
+import sys
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lamina import _arguments, _core
 from lamina._arguments import ModelSource
-from lamina._errors import InputError, UnsupportedError
+from lamina._binding import IOBinding, OrtValue, tensor_type, unwrapped
+from lamina._errors import InputError
 from lamina._model import Model, TensorInfo, infer_shapes, load
 from lamina._session_options import CPU_PROVIDER, RunOptions, SessionOptions
 
 Providers = Sequence[str | tuple[str, Mapping[Any, Any]]]
 Shape = list[int | str | None]
 
-_TYPE_NAMES = {"float32": "float", "float64": "double", "float8_e8m0fnu": "float8e8m0"}
+# Exporters write these for a dim that has no name.
+_NO_NAMES = ("", "?", "None")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +39,7 @@ class NodeArg:
 
     name: str
     type: str
-    shape: Shape
+    shape: Shape = dataclasses.field(hash=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +70,7 @@ def _check_providers(providers: Providers | None, options: Sequence[Mapping[Any,
     if entries and options and len(options) != len(entries):
         raise InputError(f"there are {len(entries)} providers, but provider_options for {len(options)}")
     for entry in entries:
-        name = entry[0] if isinstance(entry, tuple) and len(entry) == 2 else entry
+        name = entry[0] if isinstance(entry, tuple | list) and len(entry) == 2 else entry
         if not isinstance(name, str):
             raise InputError(f"a provider must be a name or a pair (name, options), not {entry!r}")
         if name != CPU_PROVIDER:
@@ -76,24 +86,38 @@ def _dims_of_model(source: ModelSource, dims: dict[str, int]) -> dict[str, int]:
 
 
 def _type_text(dtype: str, is_sequence: bool, is_optional: bool) -> str:
-    text = f"tensor({_TYPE_NAMES.get(dtype, dtype.replace('_', ''))})"
-    text = f"seq({text})" if is_sequence else text
+    text = f"seq({tensor_type(dtype)})" if is_sequence else tensor_type(dtype)
     return f"optional({text})" if is_optional else text
 
 
-def _merged_shape(inferred: Sequence[int | str] | None, declared: Shape | None, names: set[str]) -> Shape:
+def _merged_shape(
+    inferred: Sequence[int | str] | None, declared: Shape | None, names: dict[str, str]
+) -> Shape:
     """A size that inference found wins; then the file's word; then the name of an input's dim."""
     if inferred is None:
-        return declared or []
+        return list(declared or ())
     if declared is None or len(declared) != len(inferred):
         declared = [None] * len(inferred)
     shape: Shape = []
     for found, stated in zip(inferred, declared, strict=True):
-        if isinstance(found, int) and found >= 0:
-            shape.append(found)
+        if isinstance(found, int):
+            shape.append(found if found >= 0 else stated)
         else:
-            shape.append(found if stated is None and found in names else stated)
+            shape.append(names.get(found) if stated is None else stated)
     return shape
+
+
+def _shape_of(feed: Any) -> tuple[int, ...] | None:
+    try:
+        return None if feed is None else tuple(np.shape(feed))
+    except (TypeError, ValueError, RuntimeError):
+        return None
+
+
+@functools.cache
+def _callers(process: int) -> concurrent.futures.Executor:
+    """The threads of `run_async`. A forked process needs its own."""
+    return concurrent.futures.ThreadPoolExecutor(thread_name_prefix="lamina")
 
 
 class InferenceSession:
@@ -105,8 +129,6 @@ class InferenceSession:
         providers: Names, or pairs of a name and options. The CPU is used, with a warning for each other.
         provider_options: One dict for each provider. They have no effect, and nor have further keywords.
     """
-
-    __module__ = "lamina"
 
     def __init__(
         self,
@@ -122,7 +144,7 @@ class InferenceSession:
                 f"sess_options must be lamina.SessionOptions, not {kind.__module__}.{kind.__name__}"
             )
         _check_providers(providers, provider_options)
-        self._options = sess_options or SessionOptions()
+        self._options = copy.deepcopy(sess_options or SessionOptions())
         resources = self._options._load_keywords()
 
         metadata = _core.metadata_of(_arguments.source(path_or_bytes))
@@ -132,40 +154,87 @@ class InferenceSession:
             path_or_bytes, dims=_dims_of_model(path_or_bytes, self._options._dims), **resources
         )
 
+        self._containers = _core.containers_of(self._model._compiled)
         self._inputs = [TensorInfo(*info) for info in self._model._compiled.inputs()]
-        self._output_names = [info.name for info in self._model.outputs]
-        self._untied: Model | None = None
+        self._outputs = {info.name: info for info in self._model.outputs}
+        self._all_names = [info.name for info in self._model.outputs]
+        self._input_shapes = {
+            name: [self._options._dims.get(dim, dim) if isinstance(dim, str) else dim for dim in shape]
+            for name, _, _ in self._inputs
+            if (shape := self._declared.get(name)) is not None and not self._containers[name][0]
+        }
+        self._lenient: dict[str, Model] = {}
         self._lock = threading.Lock()
 
     def run(
         self,
-        output_names: Sequence[str] | None,
+        output_names: Iterable[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Computes the named outputs in that order, or all of them if there are no names.
 
-        The feeds are as in `Model.run`, and so are the errors.
+        The feeds are OrtValues or as in `Model.run`, and the errors are those of `Model.run`.
         """
-        if isinstance(output_names, str):
-            raise InputError(f"output_names must be a list, such as [{output_names!r}]")
-        names = output_names or self._output_names
-        for name in names:
-            if name not in self._output_names:
-                known = ", ".join(map(repr, self._output_names))
-                raise InputError(f"the model has no output named {name!r}; its outputs are {known}")
-        cancel = None if run_options is None else _Termination(run_options)
-        try:
-            results = self._model.run(input_feed, cancel=cancel)
-        except InputError:
-            if not self._has_unequal_namesakes(input_feed):
-                raise
-            results = self._untied_model().run(input_feed, cancel=cancel)
+        names = self._output_names(output_names)
+        results = self._compute(input_feed, run_options)
         return [results[name] for name in names]
+
+    def run_with_ort_values(
+        self,
+        output_names: Iterable[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        """As `run`, with each result in an OrtValue."""
+        names = self._output_names(output_names)
+        results = self._compute(input_dict_ort_values, run_options)
+        return [self._ort_value(name, results[name]) for name in names]
+
+    def run_async(
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Returns at once. Another thread does `run`, and then `callback(results, user_data, error)`.
+
+        `error` is "", or else the error's message, with no results. The arrays must not change until then.
+        """
+        names = output_names[:] if isinstance(output_names, list) else output_names
+        feeds = dict(input_feed)
+
+        def call() -> None:
+            try:
+                results, message = self.run(names, feeds, run_options), ""
+            except Exception as error:
+                results, message = [], str(error) or repr(error)
+            try:
+                callback(results, user_data, message)
+            except Exception as error:
+                # The pool would keep it in a future that nobody reads.
+                sys.excepthook(type(error), error, error.__traceback__)
+
+        _callers(os.getpid()).submit(call)
+
+    def io_binding(self) -> IOBinding:
+        """A new, empty binding for `run_with_iobinding`."""
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        """Computes the bound outputs from the bound inputs."""
+        if getattr(iobinding, "_session", None) is not self:
+            raise InputError("the binding must come from this session's io_binding()")
+        iobinding._run(run_options)
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that have no value in the file, with those that no output needs."""
-        return self._node_args(self._inputs)
+        return [
+            dataclasses.replace(arg, shape=list(self._input_shapes.get(arg.name, arg.shape)))
+            for arg in self._node_args(self._inputs)
+        ]
 
     def get_outputs(self) -> list[NodeArg]:
         """The outputs, in the model's order."""
@@ -180,7 +249,7 @@ class InferenceSession:
         return self._metadata
 
     def get_session_options(self) -> SessionOptions:
-        """Those that the session was made with."""
+        """The session's copy of those that it was made with."""
         return self._options
 
     def get_providers(self) -> list[str]:
@@ -202,40 +271,79 @@ class InferenceSession:
 
     disable_fallback = enable_fallback
 
-    def io_binding(self) -> NoReturn:
-        """Raises UnsupportedError."""
-        raise UnsupportedError("there is no IO binding; `run` reads in place, and `Model.run` takes `out`")
+    def end_profiling(self) -> str:
+        """Always "", the path of no file: a session is never profiled."""
+        return ""
+
+    def _output_names(self, asked: Iterable[str] | None) -> list[str]:
+        if asked is None:
+            return self._all_names
+        if isinstance(asked, str):
+            raise InputError(f"output_names must be a list, such as [{asked!r}]")
+        names = list(asked)
+        for name in names:
+            if not isinstance(name, str) or name not in self._outputs:
+                known = ", ".join(map(repr, self._outputs))
+                raise InputError(f"the model has no output named {name!r}; its outputs are {known}")
+        return names or self._all_names
+
+    def _compute(
+        self, feeds: Mapping[str, Any], options: RunOptions | None, out: dict[str, NDArray[Any]] | None = None
+    ) -> dict[str, Any]:
+        if not isinstance(feeds, dict | Mapping):
+            raise InputError(f"input_feed must be a dict of arrays by name, not {type(feeds).__name__}")
+        if options is not None and not hasattr(options, "terminate"):
+            raise InputError(f"run_options must be lamina.RunOptions, not {type(options).__name__}")
+        feeds = {name: unwrapped(feed) for name, feed in feeds.items()}
+        cancel = None if options is None else _Termination(options)
+        try:
+            return self._model.run(feeds, out=out, cancel=cancel)
+        except InputError:
+            shapes = self._lenient_shapes(feeds)
+            if shapes is None:
+                raise
+        return self._lenient_model(shapes).run(feeds, out=out, cancel=cancel)
+
+    def _ort_value(self, name: str, value: Any) -> OrtValue:
+        return OrtValue(value, _type_text(self._outputs[name].dtype, self._containers[name][0], False))
 
     def _node_args(self, tensors: list[TensorInfo]) -> list[NodeArg]:
-        containers = _core.containers_of(self._model._compiled)
         names = {
-            dim for info in self._inputs for dim in self._declared.get(info.name, ()) if isinstance(dim, str)
+            symbol: stated
+            for name, _, shape in self._inputs
+            for symbol, stated in zip(shape or (), self._input_shapes.get(name, ()), strict=False)
+            if isinstance(symbol, str) and isinstance(stated, str)
         }
         result = []
         for name, dtype, shape in tensors:
-            is_sequence, is_optional = containers.get(name, (False, False))
+            is_sequence, is_optional = self._containers.get(name, (False, False))
             dims = [] if is_sequence else _merged_shape(shape, self._declared.get(name), names)
             result.append(NodeArg(name, _type_text(dtype, is_sequence, is_optional), dims))
         return result
 
-    def _has_unequal_namesakes(self, feeds: Mapping[str, Any]) -> bool:
-        sizes: dict[str, int] = {}
-        for name, _, shape in self._inputs if isinstance(feeds, Mapping) else ():
-            for dim, size in zip(shape or (), getattr(feeds.get(name), "shape", ()), strict=False):
-                if isinstance(dim, str) and sizes.setdefault(dim, size) != size:
-                    return True
-        return False
+    def _lenient_shapes(self, feeds: Mapping[str, Any]) -> dict[str, list[int | str]] | None:
+        """The input shapes that admit these feeds, if they take a liberty that ONNX Runtime allows.
 
-    def _untied_model(self) -> Model:
-        """ONNX Runtime lets dims of one name differ, and some files count on it."""
+        There, dims of one name may differ, and a scalar may come with axes. Some programs count on it.
+        """
+        shapes: dict[str, list[int | str]] = {}
+        sizes: dict[str, int] = {}
+        takes_liberty = False
+        for name, declared in self._input_shapes.items():
+            shapes[name] = [dim if isinstance(dim, int) else "" for dim in declared]
+            fed = _shape_of(feeds.get(name)) or ()
+            if not declared and set(fed) == {1}:
+                shapes[name], takes_liberty = list(fed), True
+            for dim, size in zip(declared, fed, strict=False):
+                if isinstance(dim, str) and dim not in _NO_NAMES and sizes.setdefault(dim, size) != size:
+                    takes_liberty = True
+        return shapes if takes_liberty else None
+
+    def _lenient_model(self, shapes: dict[str, list[int | str]]) -> Model:
+        key = repr(shapes)
         with self._lock:
-            if self._untied is None:
+            if key not in self._lenient:
                 recipe = self._model._recipe()
-                shapes = {
-                    name: [dim if isinstance(dim, int) else "" for dim in shape]
-                    for name, _, shape in self._inputs
-                    if shape and name in self._declared
-                }
                 options = recipe.options | {"dims": None, "input_shapes": shapes}
-                self._untied = recipe._replace(options=options).load()
-            return self._untied
+                self._lenient[key] = recipe._replace(options=options).load()
+            return self._lenient[key]

@@ -88,7 +88,7 @@ class SessionOptions(_ConfigEntries):
 
     _dims: dict[str, int] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
-    def add_session_config_entry(self, key: str, value: str) -> None:
+    def add_session_config_entry(self, key: str, value: str, /) -> None:
         """Notes an entry. One that would change results, or what is read or written, is refused."""
         if key in _REFUSED_ENTRIES and value not in _REFUSED_ENTRIES[key]:
             raise UnsupportedError(f"Lamina cannot honour the config entry {key} = {value!r}")
@@ -98,23 +98,23 @@ class SessionOptions(_ConfigEntries):
             raise InputError(f"there is no config entry {key!r}; Lamina's only one is {_BUDGET_ENTRY!r}")
         self._entries[key] = value
 
-    def get_session_config_entry(self, key: str) -> str:
+    def get_session_config_entry(self, key: str, /) -> str:
         """The value that `add_session_config_entry` was given."""
         return self._entry(key)
 
-    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+    def add_free_dimension_override_by_name(self, name: str, size: int, /) -> None:
         """Fixes the input dims of this name, if the model has any."""
         self._dims[name] = _arguments.integer(size, f"dim '{name}'")
 
-    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> NoReturn:
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int, /) -> NoReturn:
         """Raises UnsupportedError."""
         raise UnsupportedError("Lamina does not read denotations; use add_free_dimension_override_by_name")
 
-    def register_custom_ops_library(self, path: str) -> NoReturn:
+    def register_custom_ops_library(self, path: str, /) -> NoReturn:
         """Raises UnsupportedError."""
         raise UnsupportedError(f"Lamina cannot load ONNX Runtime's custom operator libraries, such as {path}")
 
-    def add_initializer(self, name: Any, value: Any) -> NoReturn:
+    def add_initializer(self, name: Any, value: Any, /) -> NoReturn:
         """Raises UnsupportedError."""
         raise UnsupportedError("Lamina takes weights only from the model's files, or as overridable inputs")
 
@@ -149,11 +149,11 @@ class RunOptions(_ConfigEntries):
     log_verbosity_level: int = 0
     logid: str = ""
 
-    def add_run_config_entry(self, key: str, value: str) -> None:
+    def add_run_config_entry(self, key: str, value: str, /) -> None:
         """Notes an entry, which has no effect."""
         self._entries[key] = value
 
-    def get_run_config_entry(self, key: str) -> str:
+    def get_run_config_entry(self, key: str, /) -> str:
         """The value that `add_run_config_entry` was given."""
         return self._entry(key)
 
@@ -173,12 +173,18 @@ def get_device() -> str:
     return "CPU"
 
 
-def set_default_logger_severity(severity: int) -> None:
+def set_default_logger_severity(severity: int, /) -> None:
     """Has no effect: Lamina does not log."""
 
 
-def set_default_logger_verbosity(verbosity: int) -> None:
+def set_default_logger_verbosity(verbosity: int, /) -> None:
     """Has no effect: Lamina does not log."""
+
+
+def preload_dlls(
+    cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: str | None = None
+) -> None:
+    """Has no effect: Lamina loads no libraries for devices."""
 
 
 def disable_telemetry_events() -> None:

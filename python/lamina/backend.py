@@ -11,7 +11,7 @@ import onnx
 from onnx import helper
 from onnx.backend import base
 
-from lamina._arguments import ModelSource
+from lamina import _arguments
 from lamina._errors import InputError, UnsupportedError
 from lamina._model import Model, load
 
@@ -22,7 +22,7 @@ class BackendRep(base.BackendRep):
     """A prepared model."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self._model = model
         self._inputs = [name for name, _, _ in model._compiled.inputs()]
         self._outputs = [info.name for info in model.outputs]
         self._results: Callable[..., tuple[Any, ...]] = base.namedtupledict("Outputs", self._outputs)
@@ -37,7 +37,7 @@ class BackendRep(base.BackendRep):
             if len(values) != len(self._inputs):
                 raise InputError(f"the model has the inputs {self._inputs}, but {len(values)} were given")
             inputs = dict(zip(self._inputs, values, strict=True))
-        results = self.model.run(inputs, **kwargs)
+        results = self._model.run(inputs, **kwargs)
         return self._results(*(results.get(name) for name in self._outputs))
 
 
@@ -59,7 +59,9 @@ class Backend(base.Backend):
         return True
 
     @classmethod
-    def prepare(cls, model: onnx.ModelProto | ModelSource, device: str = "CPU", **kwargs: Any) -> BackendRep:
+    def prepare(
+        cls, model: onnx.ModelProto | _arguments.ModelSource, device: str = "CPU", **kwargs: Any
+    ) -> BackendRep:
         """Compiles a model, which may also be given as a path or as bytes."""
         if not cls.supports_device(device):
             raise UnsupportedError(f"Lamina runs on the device 'CPU', not on '{device}'")

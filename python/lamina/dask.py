@@ -18,11 +18,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lamina import _arguments, _core
-from lamina._arrays import dtype_named, to_native
-from lamina._blocks import Box, Cutter, Grid
+from lamina import _arguments, _arrays, _blocks, _core, _model
 from lamina._errors import InputError, UnsupportedError
-from lamina._model import Model, Recipe
+from lamina._model import Model
 
 try:
     import dask.array as da
@@ -43,11 +41,11 @@ class _Models:
         self._alive: weakref.WeakValueDictionary[object, Model] = weakref.WeakValueDictionary()
         self._kept: dict[object, Model] = {}
 
-    def offer(self, recipe: Recipe, model: Model) -> None:
+    def offer(self, recipe: _model.Recipe, model: Model) -> None:
         with self._lock:
             self._alive[recipe.key] = model
 
-    def get(self, recipe: Recipe) -> Model:
+    def get(self, recipe: _model.Recipe) -> Model:
         with self._lock:
             model = self._kept.pop(recipe.key, None)
             if model is None:
@@ -68,9 +66,9 @@ _models = _Models()
 class _Job:
     """What all blocks of a grid have in common. The graph holds it once."""
 
-    recipe: Recipe
+    recipe: _model.Recipe
     dims: dict[str, int]
-    grid: Grid
+    grid: _blocks.Grid
     stores: dict[str, Any]
     """The feeds that blocks slice for themselves."""
     dtypes: dict[str, np.dtype[Any]]
@@ -96,7 +94,7 @@ def _assemble(nested: Any) -> NDArray[Any]:
     return np.block(nested) if isinstance(single, list) else np.asarray(single)
 
 
-def _cut(box: Box, chunk: Any) -> NDArray[Any]:
+def _cut(box: _blocks.Box, chunk: Any) -> NDArray[Any]:
     # A view would keep the whole chunk alive.
     return np.array(chunk[box])
 
@@ -108,7 +106,7 @@ class _Pieces:
         self._array, self._name, self._tasks = array, name, tasks
         self._edges = [[0, *itertools.accumulate(sizes)] for sizes in array.chunks]
 
-    def of(self, region: Box, index: tuple[int, ...] = (), box: Box = ()) -> Any:
+    def of(self, region: _blocks.Box, index: tuple[int, ...] = (), box: _blocks.Box = ()) -> Any:
         """The keys of a region's pieces, nested as `np.block` takes them."""
         axis = len(index)
         if axis == len(region):
@@ -126,7 +124,7 @@ class _Pieces:
             for i in chunks
         ]
 
-    def _key(self, index: tuple[int, ...], box: Box) -> Any:
+    def _key(self, index: tuple[int, ...], box: _blocks.Box) -> Any:
         chunk = (self._array.name, *index)
         if all(
             part.stop - part.start == sizes[i]
@@ -136,6 +134,17 @@ class _Pieces:
         key = (self._name, *index, *(end for part in box for end in (part.start, part.stop)))
         self._tasks[key] = (functools.partial(_cut, box), chunk)
         return key
+
+
+def _check_model(model: Model) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"model must be a Model from lamina.load, not {type(model).__name__}")
+    containers = _core.containers_of(model._compiled)
+    for name, _, shape in model.inputs:
+        if any(containers[name]):
+            raise UnsupportedError(f"input '{name}' is a sequence or optional, and so has no regions")
+        if shape is None:
+            raise UnsupportedError(f"input '{name}' has no known rank; give its shape in `input_shapes`")
 
 
 def _checked_feeds(model: Model, feeds: Mapping[str, Any]) -> dict[str, Any]:
@@ -158,8 +167,8 @@ def _checked_feeds(model: Model, feeds: Mapping[str, Any]) -> dict[str, Any]:
         if name not in needed:
             continue
         if not isinstance(getattr(feed, "dtype", None), np.dtype) or isinstance(feed, np.generic):
-            bits, dtype = to_native(name, feed, dtypes[name])
-            feed = bits.view(dtype_named(dtype))
+            bits, dtype = _arrays.to_native(name, feed, dtypes[name])
+            feed = bits.view(_arrays.dtype_named(dtype))
         if any(size != size for size in feed.shape):
             raise InputError(f"input '{name}' has chunks of unknown size; call its compute_chunk_sizes()")
         arrays[name] = feed
@@ -200,7 +209,7 @@ def _lazy_outputs(model: Model, job: _Job, lazy: dict[str, da.Array]) -> dict[st
         tasks[(call, *block)] = (functools.partial(_compute_block, block), job_key, *parts)
     calls = HighLevelGraph.from_collections(call, tasks, dependencies=list(lazy.values()))
 
-    dtypes = {name: dtype_named(dtype) for name, dtype, _ in model.outputs if name in grid.edges}
+    dtypes = {name: _arrays.dtype_named(dtype) for name, dtype, _ in model.outputs if name in grid.edges}
     results = {}
     for number, (name, edges) in enumerate(grid.edges.items()):
         layer, graph = call, calls
@@ -229,24 +238,23 @@ def run(
 
     Raises:
         InputError: A feed does not suit the model, or `chunks` splits an axis that a node needs whole.
-        UnsupportedError: The shape of an output depends on data.
+        UnsupportedError: An input is no tensor of known rank, or the shape of an output depends on data.
     """
+    _check_model(model)
     arrays = _checked_feeds(model, feeds)
     shapes = _output_shapes(model, arrays, outputs)
     dims = {
         dim: int(size)
         for name, _, shape in model.inputs
-        if name in arrays and shape is not None
-        for dim, size in zip(shape, arrays[name].shape, strict=True)
+        for dim, size in zip(shape or (), arrays[name].shape, strict=True)
         if isinstance(dim, str)
     }
-    model.input_regions({name: () for name in shapes}, dims)  # Refuses inputs that have no regions.
     recipe = model._recipe()
     _models.offer(recipe, model)
     lazy = {name: array for name, array in arrays.items() if isinstance(array, da.Array)}
     stores = {name: array for name, array in arrays.items() if name not in lazy}
     dtypes = {name: array.dtype for name, array in lazy.items()}
     results: dict[str, da.Array] = {}
-    for grid in Cutter(model, dims, shapes).grids(chunks):
+    for grid in _blocks.Cutter(model, dims, shapes).grids(chunks):
         results |= _lazy_outputs(model, _Job(recipe, dims, grid, stores, dtypes), lazy)
     return {name: results[name] for name in shapes}

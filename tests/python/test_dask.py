@@ -113,6 +113,33 @@ def test_outputs_share_their_work():
     assert list(lamina.dask.run(model, {"x": x}, outputs=["total"])) == ["total"]
 
 
+def test_a_second_output_gets_equal_chunks():
+    graph = "(float[1, 1, w] x) => (y, z) { y = Neg(x)  z = MaxPool<kernel_shape = [3], strides = [2]>(x) }"
+    model, feeds = lamina.load(encode(graph)), {"x": IMAGE[0, :1, :1, :100]}
+    lazy = lamina.dask.run(model, feeds, chunks={np.int64(2): 16})
+    assert lazy["z"].chunks[2] == (8, 8, 8, 8, 8, 8, 1)
+    np.testing.assert_equal(da.compute(lazy)[0], model.run(feeds))
+
+
+@pytest.mark.parametrize(
+    ("graph", "feed", "message"),
+    [
+        ("(float[] x) => (y) { y = Neg(x) }", IMAGE, "no known rank; .*input_shapes"),
+        ("(seq(float[n]) x) => (y) { y = ConcatFromSequence<axis = 0>(x) }", [blank(2)], "sequence"),
+        ("(optional(float[2]) x) => (y) { y = OptionalHasElement(x) }", None, "optional"),
+        ("(float[n] x) => (y) { y = NonZero(x) }", blank(2), "depends on data"),
+    ],
+)
+def test_models_without_regions_are_refused_for_the_true_reason(graph, feed, message):
+    with pytest.raises(lamina.UnsupportedError, match=message):
+        lamina.dask.run(lamina.load(encode(graph)), {"x": feed})
+
+
+def test_a_path_is_no_model():
+    with pytest.raises(lamina.InputError, match=r"lamina\.load"):
+        lamina.dask.run(UNET, {"image": IMAGE})
+
+
 @pytest.mark.parametrize(
     ("body", "culprit"),
     [

@@ -3,12 +3,14 @@
 import array
 import inspect
 import mmap
+import os
 import pickle
 import shutil
 import sys
 import threading
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -63,6 +65,15 @@ def test_an_mmap_is_an_array_of_bytes():
         model.run({"x": memory}, out={"y": np.frombuffer(memory, np.uint8)})
 
 
+def test_bfloat16_in_a_foreign_byte_order():
+    model = lamina.load(encode("(bfloat16[n] x) => (bfloat16[n] y) { y = Identity(x) }"))
+    native = np.arange(6).astype(ml_dtypes.bfloat16)
+    swapped = native.view(np.uint16).byteswap().view(native.dtype.newbyteorder())
+    assert model.run({"x": swapped})["y"].tolist() == list(range(6))
+    with pytest.raises(lamina.InputError, match="byte order"):
+        model.run({"x": native}, out={"y": swapped})
+
+
 def test_torchs_bfloat16():
     torch = pytest.importorskip("torch")
     model = lamina.load(encode("(bfloat16[2, 3] x) => (float[2, 3] y) { y = Cast<to = 1>(x) }"))
@@ -110,21 +121,38 @@ def test_a_model_pickles_with_its_options(as_bytes, tmp_path, monkeypatch):
         copy.plan({"h": 128})
 
 
+def save_offset(folder, value, is_external):
+    shutil.rmtree(folder)
+    folder.mkdir()
+    model = parse("(float[512] x) => (float[512] y) { y = Add(x, w) }", w=np.full(512, value, np.float32))
+    onnx.save(model, folder / "m.onnx", save_as_external_data=is_external, location="weights")
+    os.utime(folder / "m.onnx", (value, value))  # Two saves may fall in one tick of the clock.
+    return lamina.load(folder / "m.onnx")
+
+
 @pytest.mark.parametrize("is_external", [False, True])
 def test_changed_weights_are_noticed(is_external, tmp_path):
-    def save(value):
-        shutil.rmtree(tmp_path)
-        tmp_path.mkdir()
-        model = parse("(float[512] x) => (float[512] y) { y = Add(x, w) }", w=np.full(512, value, np.float32))
-        onnx.save(model, tmp_path / "m.onnx", save_as_external_data=is_external, location="weights")
-
-    save(1)
-    pickled = pickle.dumps(lamina.load(tmp_path / "m.onnx"))
-    save(1)
+    pickled = pickle.dumps(save_offset(tmp_path, 1, is_external))
+    save_offset(tmp_path, 1, is_external)
     assert pickle.loads(pickled).run({"x": np.zeros(512, np.float32)})["y"][0] == 1
-    save(2)
+    save_offset(tmp_path, 2, is_external)
     with pytest.raises(lamina.ModelError, match=r"m\.onnx: the model or its weights have changed"):
         pickle.loads(pickled)
+
+
+def test_a_model_that_was_saved_again_does_not_pickle_as_the_new_one(tmp_path):
+    old, new = (save_offset(tmp_path, value, is_external=True) for value in (1, 2))
+    with pytest.raises(lamina.ModelError, match="replaced"):
+        pickle.dumps(old)
+    assert pickle.loads(pickle.dumps(new)).run({"x": np.zeros(512, np.float32)})["y"][0] == 2
+
+
+def test_nothing_private_has_a_public_name():
+    modules = [lamina.backend, pytest.importorskip("lamina.dask"), lamina.ops]
+    assert {name for name in dir(lamina) if name[0] != "_"} - set(lamina.__all__) == {"backend", "dask"}
+    for module in (lamina, *modules):
+        homes = {name: getattr(value, "__module__", "") for name, value in vars(module).items()}
+        assert not [name for name, home in homes.items() if name[0] != "_" and home.startswith("lamina._")]
 
 
 def test_every_public_name_has_a_docstring_and_types():

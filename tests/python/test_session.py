@@ -1,5 +1,6 @@
 """InferenceSession beside ONNX Runtime's."""
 
+import queue
 import subprocess
 import sys
 import threading
@@ -39,6 +40,8 @@ def described(session):
     [
         pair().SerializeToString(),
         encode(COUNTER),
+        encode('(float["a+b", "class", "_x"] x) => (float[] y) { y = Neg(x) }'),
+        encode("(float[n, k] x) => (float[n, 2] y) { y = MatMul(x, w) }", w=np.eye(2, dtype=np.float32)),
         encode(
             "(float[n, m] x) => (float[?, ?] y, float[?] z) { y = Transpose(x)"
             "  z = ReduceMax<keepdims=0>(x, a) }",
@@ -98,6 +101,54 @@ def test_dims_of_one_name_may_differ():
         assert session.run(None, {"a": np.float32([1]), "b": np.float32([2, 3])})[0].tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("graph", "feeds"),
+    [
+        ("(float[n] a, float[n] b) => (y) { y = Concat<axis = 0>(a, b) }", {"a": [1.0], "b": [2.0, 3.0]}),
+        (
+            "(float[n] a, float[n] b) => (y) { t = MatMul(a, w)  y = Concat<axis = 0>(t, b) }",
+            {"a": np.float32([1, 2]), "b": np.float32([1, 2, 3])},
+        ),
+        ("(float a, float[n] b) => (y) { y = Mul(a, b) }", {"a": np.float32([2]), "b": np.float32([1, 2])}),
+        ("(float a) => (y) { y = Neg(a) }", {"a": np.float32([[2]])}),
+    ],
+)
+def test_feeds_may_depart_from_the_declared_shapes_as_in_onnx_runtime(graph, feeds):
+    ours, theirs = both(encode(graph, w=np.eye(2, dtype=np.float32)))
+    np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0], strict=True)
+
+
+def test_small_habits_of_programs():
+    options = lamina.SessionOptions(intra_op_num_threads=1)
+    session = lamina.InferenceSession(pair().SerializeToString(), options, [["CPUExecutionProvider", {}]])
+    options.intra_op_num_threads = 2
+    assert session.get_session_options().intra_op_num_threads == 1
+    assert len(session.run((arg.name for arg in session.get_outputs()), FEEDS)) == 2
+    assert len(set(session.get_inputs())) == 2
+    assert session.end_profiling() == ""
+    lamina.preload_dlls(directory="")
+
+
+def test_run_async():
+    session, calls = lamina.InferenceSession(encode(COUNTER)), queue.Queue()
+    options, x = lamina.RunOptions(), np.zeros(4, np.float32)
+    session.run_async(None, {"trips": 2**62, "x": x}, lambda *call: calls.put(call), "endless", options)
+    try:
+        session.run_async(["y"], {"trips": 3, "x": x}, lambda *call: calls.put(call), "short")
+        (y,), user_data, error = calls.get(timeout=60)
+        assert (y.tolist(), user_data, error) == ([3] * 4, "short", "")
+    finally:
+        options.terminate = True
+    assert calls.get(timeout=60) == ([], "endless", "the call was cancelled")
+
+
+def test_an_error_in_a_callback_is_shown(monkeypatch):
+    shown = queue.Queue()
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, traceback: shown.put(kind))
+    lamina.InferenceSession(pair().SerializeToString()).run_async(None, FEEDS, lambda *call: 1 / 0, None)
+    assert shown.get(timeout=60) is ZeroDivisionError
+
+
 def test_other_providers_fall_back_to_the_cpu():
     with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
         session = lamina.InferenceSession(UNET, providers=[("CUDAExecutionProvider", {"device_id": 0})])
@@ -150,6 +201,8 @@ def test_what_cannot_be_honoured_is_refused(ask):
 def test_mistakes():
     with pytest.raises(lamina.InputError, match="no output named 'w'; its outputs are 'y', 'z'"):
         lamina.InferenceSession(pair().SerializeToString()).run(["w"], FEEDS)
+    with pytest.raises(lamina.InputError, match="run_options"):
+        lamina.InferenceSession(pair().SerializeToString()).run(None, FEEDS, 3)
     with pytest.raises(lamina.ModelError, match="Git LFS"):
         lamina.InferenceSession(b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
     with pytest.raises(lamina.InputError, match="onnxruntime"):
