@@ -1,4 +1,4 @@
-# What people use: the command and the Python package. Both see only include/lamina.
+# What people use: the command and the Python package. Both link the core statically.
 
 add_library(lamina::lamina ALIAS lamina_api)
 

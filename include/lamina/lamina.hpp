@@ -1,5 +1,7 @@
 #pragma once
 
+// Lamina's C++ interface. A failure is an Error: see error.hpp. Tensors are described in tensor.hpp.
+
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -8,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -33,7 +36,9 @@ class LAMINA_API Source {
     return {{}, std::make_shared<const std::string>(std::move(contents))};
   }
 
+  /// Empty for `bytes`.
   const std::string& path() const { return path_; }
+  /// Null for `file`.
   const std::shared_ptr<const std::string>& contents() const { return contents_; }
 
  private:
@@ -53,6 +58,7 @@ struct DimRange {
 /// A size, or the name of one.
 using Dim = std::variant<std::int64_t, std::string>;
 
+/// How a model is loaded. They hold for all its calls.
 struct Options {
   /// 0: as many as the CPUs that the process may use.
   int threads = 0;
@@ -86,8 +92,8 @@ struct TensorInfo {
   DType dtype = DType::undefined;
   std::optional<std::vector<Dim>> shape;  ///< Absent when the rank is unknown.
   bool is_sequence = false;  ///< Then `dtype` and `shape` describe each item, with -1 for a dim that varies.
-  bool is_optional = false;
-  bool is_needed = true;  ///< False for an input on which no output depends. A call may leave it out.
+  bool is_optional = false;  ///< Of ONNX's optional type: it may be empty.
+  bool is_needed = true;     ///< False for an input on which no output depends. A call may leave it out.
 };
 
 /// The tensor of this name, or null. As in TensorFlow, "x" and "x:0" name the same one, here and in all
@@ -99,10 +105,10 @@ struct Metadata {
   std::string producer_name;
   std::string graph_name;
   std::string domain;
-  std::string description;
+  std::string description;  ///< The model's `doc_string`.
   std::string graph_description;
-  std::optional<std::int64_t> version;
-  std::map<std::string, std::string> custom;
+  std::optional<std::int64_t> version;        ///< Its `model_version`.
+  std::map<std::string, std::string> custom;  ///< Its `metadata_props`.
   /// Of the inputs and outputs, with the file's own names for dims, and -1 for a free dim that has none.
   std::map<std::string, std::vector<Dim>> declared_shapes;
 };
@@ -110,6 +116,7 @@ struct Metadata {
 /// Compiles nothing. A TensorFlow model's is empty. Throws ModelError.
 LAMINA_API Metadata read_metadata(const Source& source);
 
+/// The inputs of a call, by name, in any strides.
 using Feeds = std::map<std::string, Tensor, std::less<>>;
 
 /// An output. An empty optional has neither a tensor nor a sequence.
@@ -132,7 +139,8 @@ using Regions = std::map<std::string, std::vector<Slice>>;
 /// Sizes of input dims, by name.
 using DimValues = std::map<std::string, std::int64_t>;
 
-/// The same findings for programs and for people. docs/memory.md describes the fields.
+/// The same findings for programs and for people. docs/memory.md describes the fields. In the summary,
+/// control characters in names are escaped.
 struct Report {
   std::string json;
   std::string summary;
@@ -160,6 +168,7 @@ class LAMINA_API CancelledError : public Error {
   using Error::Error;
 };
 
+/// What one call computes, where it puts it, and how it is watched.
 struct RunOptions {
   /// If not empty, only these parts of these outputs are computed and returned.
   Regions regions;
@@ -191,17 +200,12 @@ struct TargetOptions {
   std::vector<std::string> exact_sizes;
 };
 
-/// Whether parts of one axis of an output need only parts of the inputs.
-struct AxisSplit {
-  std::vector<std::pair<std::string, int>> sources;  ///< The inputs and their axes that move with it.
-  std::string obstacle;                              ///< If not empty: the node that prevents it, and how.
-};
-
+/// The state of a model's cache of plans.
 struct CacheInfo {
-  std::int64_t hits = 0;
-  std::int64_t misses = 0;
-  std::int64_t entries = 0;
-  std::int64_t bytes = 0;
+  std::int64_t hits = 0;     ///< Look-ups that found a plan.
+  std::int64_t misses = 0;   ///< Look-ups that found none.
+  std::int64_t entries = 0;  ///< Plans that are kept now.
+  std::int64_t bytes = 0;    ///< The memory that they take.
 };
 
 /// A compiled model. It runs at any input size that its rules allow, and from several threads at once.
@@ -211,19 +215,23 @@ class LAMINA_API Model {
   /// Throws ModelError, UnsupportedError, or InputError for options that do not suit the model.
   static Model load(const Source& source, const Options& options = {});
 
+  /// In the model's order, without the overridable ones.
   const std::vector<TensorInfo>& inputs() const;
   /// The inputs for which the file has a value. They are constants, unless a call feeds some: the model is
   /// then compiled once more for that set of names. Shapes are as the file declares them, with -1 for a free
   /// dim.
   const std::vector<TensorInfo>& overridable_inputs() const;
+  /// In the model's order, or that of Options::outputs.
   const std::vector<TensorInfo>& outputs() const;
 
-  /// Returns the outputs in the model's order, row-major and owned by the caller. Throws InputError.
+  /// Returns the outputs in the model's order, row-major and owned by the caller. Throws InputError,
+  /// BudgetError or CancelledError.
   std::vector<NamedTensor> run(const Feeds& feeds, const RunOptions& options = {}) const;
 
   /// Runs the model node by node, and throws an InputError that names the first to make a NaN, or a +inf that
   /// reaches an output. It compiles the model anew and stores each tensor whole, so it may throw BudgetError.
-  void check_finite(const Feeds& feeds) const;
+  /// Of `options`, only `sequences`, `progress`, `time_limit` and `cancel` apply.
+  void check_finite(const Feeds& feeds, const RunOptions& options = {}) const;
 
   /// The shapes that `run` would return, for those outputs whose shapes follow from the shapes of the feeds.
   std::map<std::string, std::vector<std::int64_t>> output_shapes(const Feeds& feeds,
@@ -238,24 +246,21 @@ class LAMINA_API Model {
   Regions input_regions(const Regions& outputs, const DimValues& dims) const;
   /// The same, with the halo and the alignment of each axis.
   Report slice(const Regions& outputs, const DimValues& dims, const TargetOptions& target = {}) const;
-  AxisSplit axis_split(const std::string& output, int axis, const DimValues& dims) const;
   /// The memory, arithmetic and tiles of a call. Throws BudgetError as the call would. If a dim is left out
   /// that Options::dims gives a range, the sizes are upper bounds over that range.
   Report plan(const DimValues& dims, const Regions& regions = {}, const TargetOptions& target = {}) const;
   /// The plan for the largest valid size of one dim that fits the memory budget.
   Report plan_largest(const std::string& dim, const DimValues& others, const Regions& regions = {},
                       const TargetOptions& target = {}) const;
-  /// Writes a plan of this model as a web page that needs no other file.
+  /// Writes a report from `plan` or `plan_largest` as a web page that needs no other file.
   void save_plan_page(const Report& plan, const std::string& path) const;
-
-  /// A hash of the model's file as it was loaded, and of the weights in other files as they are now.
-  std::uint64_t fingerprint() const;
 
   CacheInfo cache_info() const;
   /// Gives back the working memory and the plans that are kept between calls.
   void trim() const;
 
  private:
+  friend struct Internals;
   struct Impl;
   explicit Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
@@ -264,6 +269,8 @@ class LAMINA_API Model {
 /// The shape of every tensor of a model, and the rules that its inputs must obey. Weights are not read.
 class LAMINA_API Shapes {
  public:
+  /// Of `options`, only `dims`, `input_shapes`, `outputs`, `signature` and `function` apply. Throws as
+  /// Model::load does, but an operator that Lamina cannot run only leaves shapes unknown.
   static Shapes infer(const Source& source, const Options& options = {});
 
   /// The document that `lamina shapes --json` prints, with the explanation of a tensor if one is named.
@@ -275,10 +282,6 @@ class LAMINA_API Shapes {
   /// For people: where each dim of a tensor comes from, or why it is unknown. Throws InputError.
   std::string explain(const std::string& tensor) const;
 
-  std::vector<std::string> output_names() const;
-  /// The tensors that nodes make outside loops and branches, in order. Options::outputs can choose them.
-  std::vector<std::string> intermediate_names() const;
-
   /// Throws ModelError if an output of one of these operators has an unknown dim or rank.
   void require_known(const std::vector<std::string>& operators) const;
   /// Writes the model with these shapes in it. The file, which may be the source, changes only once it is
@@ -286,6 +289,7 @@ class LAMINA_API Shapes {
   void save(const std::string& path) const;
 
  private:
+  friend struct Internals;
   struct Impl;
   explicit Shapes(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
@@ -325,7 +329,7 @@ class LAMINA_API NpyWriter {
 
   /// The file's elements, for RunOptions::out.
   const Tensor& tensor() const;
-  /// For a signal handler to remove.
+  /// Where the file lies until it is committed, for a signal handler to remove.
   const std::string& temporary_path() const;
   /// Gives the file its name.
   void commit() const;

@@ -5,8 +5,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/internals.h"
 #include "arrays.h"
-#include "lamina/lamina.hpp"
+#include "base/printable.h"
 
 namespace nb = nanobind;
 
@@ -64,8 +65,8 @@ std::map<std::string, std::vector<std::int64_t>> output_shapes(const Model& mode
 }
 
 nb::tuple axis_split(const Model& model, const std::string& output, int axis, const DimValues& dims) {
-  const AxisSplit split = model.axis_split(output, axis, dims);
-  return nb::make_tuple(split.sources, to_str(split.obstacle));
+  const AxisSplit split = Internals::axis_split(model, output, axis, dims);
+  return nb::make_tuple(split.sources, to_str(one_line(split.obstacle)));
 }
 
 nb::object contents_of(const Source& source) {
@@ -81,9 +82,7 @@ void define_inspection(nb::module_& module) {
   module.def("containers_of", containers_of);
   module.def("output_shapes", output_shapes);
   module.def("axis_split", axis_split);
-  module.def(
-      "fingerprint", [](const Model& model) { return model.fingerprint(); },
-      nb::call_guard<nb::gil_scoped_release>());
+  module.def("fingerprint", Internals::fingerprint, nb::call_guard<nb::gil_scoped_release>());
 }
 
 }  // namespace lamina::python

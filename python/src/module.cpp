@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "base/printable.h"
 #include "inspection.h"
 #include "lamina/lamina.hpp"
 #include "operators.h"
@@ -25,7 +26,7 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 template <class... Details>
 void set_error(const char* class_name, const Error& error, Details... details) {
   const nb::object type = nb::module_::import_("lamina._errors").attr(class_name);
-  PyErr_SetObject(type.ptr(), type(to_str(error.what()), details...).ptr());
+  PyErr_SetObject(type.ptr(), type(to_str(message_of(error)), details...).ptr());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {

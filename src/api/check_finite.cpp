@@ -4,6 +4,9 @@
 
 #include "api/load.h"
 #include "api/model.h"
+#include "api/stop_check.h"
+#include "base/out_of_memory.h"
+#include "base/printable.h"
 #include "ops/control/probe.h"
 
 namespace lamina {
@@ -14,7 +17,7 @@ using ops::NonFinite;
 /// Unlike an Error, it passes through loops without gaining their labels.
 class Fault : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Fault(const std::vector<std::string>& lines) : std::runtime_error(message_lines(lines)) {}
 };
 
 /// A value of the graph, or of a subgraph.
@@ -78,7 +81,7 @@ class Watcher final : public ops::ProbeListener {
   void see_input(size_t index, const Tensor& tensor) {
     Site& site = sites_[index];
     note_given(site, "input " + quoted(site), tensor);
-    if (!site.nan.empty()) throw Fault(site.nan);
+    if (!site.nan.empty()) throw Fault({site.nan});
   }
 
   void see(int64_t index, const Tensor& tensor) override {
@@ -103,10 +106,10 @@ class Watcher final : public ops::ProbeListener {
     const NonFinite found = ops::find_non_finite(tensor);
     if (!found.any()) return;
     const Site& site = resolve(index);
-    if (!site.nan.empty()) throw Fault(site.nan);
+    if (!site.nan.empty()) throw Fault({site.nan});
     if (found.positive < 0) return;
-    throw Fault(text("output {} holds +inf{}\n  {}", quoted(site), position_text(tensor, found.positive),
-                     site.infinity));
+    throw Fault(
+        {text("output {} holds +inf{}", quoted(site), position_text(tensor, found.positive)), site.infinity});
   }
 
  private:
@@ -175,18 +178,17 @@ class Watcher final : public ops::ProbeListener {
     return nullptr;
   }
 
-  std::string explain_nan(const Site& site, const Tensor& tensor, int64_t index) {
+  std::vector<std::string> explain_nan(const Site& site, const Tensor& tensor, int64_t index) {
     const std::string made = making(site, "NaN", tensor, index);
-    if (const Site* weight = operand_with(site, &Site::nan))
-      return text("{}\n  from it, {}", weight->nan, made);
+    if (const Site* weight = operand_with(site, &Site::nan)) return {weight->nan, "from it, " + made};
     std::vector<std::string> lines{made};
     for (const size_t source : site.sources) {
       const Site& operand = resolve(source);
       if (operand.infinity.empty()) continue;
-      std::string line = text("  it reads an infinity in {}: {}", quoted(operand), operand.infinity);
+      std::string line = text("it reads an infinity in {}: {}", quoted(operand), operand.infinity);
       if (std::find(lines.begin(), lines.end(), line) == lines.end()) lines.push_back(std::move(line));
     }
-    return join(lines, "\n");
+    return lines;
   }
 
   std::vector<Site> sites_;
@@ -195,13 +197,15 @@ class Watcher final : public ops::ProbeListener {
 
 }  // namespace
 
-void Model::check_finite(const Feeds& feeds) const try {
+void Model::check_finite(const Feeds& feeds, const RunOptions& options) const try {
   if (!impl_->engine.reads_weights)
     fail<InputError>("the model was loaded without its weights, so it cannot run");
-  if (const std::optional<Model> variant = impl_->variant_for(feeds)) return variant->check_finite(feeds);
-  const std::vector<Data> arguments = impl_->arguments(feeds, {});
-  const Options& options = impl_->load_options;
-  Graph graph = api::load_graph(impl_->file, impl_->origin, options);
+  const api::StopCheck stop_check(options);
+  if (const std::optional<Model> variant = impl_->variant_for(feeds))
+    return variant->check_finite(feeds, options);
+  const std::vector<Data> arguments = impl_->arguments(feeds, options);
+  const Options& load_options = impl_->load_options;
+  Graph graph = api::load_graph(impl_->file, impl_->origin, load_options);
   Watcher watcher;
   watcher.instrument(graph, "");
   for (size_t index = 0; index < arguments.size(); ++index) {
@@ -209,14 +213,17 @@ void Model::check_finite(const Feeds& feeds) const try {
   }
   const std::vector<ValueId> outputs = graph.outputs;
   // With an engine of its own, it leaves nothing in the model's cache.
-  const std::shared_ptr<runtime::Engine> engine = api::make_engine(options);
-  const runtime::Executable probed(std::move(graph), api::dim_bounds(options), *engine,
+  const std::shared_ptr<runtime::Engine> engine = api::make_engine(load_options);
+  const runtime::Executable probed(std::move(graph), api::dim_bounds(load_options), *engine,
                                    runtime::Executable::Role::model);
-  const std::vector<Data> results = probed.run(arguments, {});
+  const runtime::Progress told = stop_check;
+  const std::vector<Data> results = probed.run(arguments, {.watchers = {&told}});
   for (size_t index = 0; index < outputs.size(); ++index)
     watcher.see_output(outputs[index], results[index].tensor);
 } catch (const Fault& fault) {
-  throw InputError(fault.what());
+  throw WithLines<InputError>(fault.what());
+} catch (const std::bad_alloc&) {
+  throw OutOfMemory("out of memory while checking for NaN");
 } catch (const BudgetError& refusal) {
   if (const std::optional<int64_t> budget = impl_->engine.budget; budget && !impl_->variant_for(feeds)) {
     throw BudgetError(

@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "api/internals.h"
 #include "api/load.h"
 #include "api/model.h"
 #include "formats/tensorflow/container.h"
@@ -41,11 +42,12 @@ Metadata read_metadata(const Source& source) {
   }
 }
 
-std::uint64_t Model::fingerprint() const {
-  const std::string_view file = impl_->file.view;
+std::uint64_t Internals::fingerprint(const Model& model) {
+  const std::string_view file = model.impl_->file.view;
   const std::uint64_t hash = XXH3_64bits(file.data(), file.size());
-  if (impl_->origin.contents()) return hash;
-  return hash_other_weights(api::load_graph(impl_->file, impl_->origin, impl_->load_options), file, hash);
+  if (model.impl_->origin.contents()) return hash;
+  return hash_other_weights(
+      api::load_graph(model.impl_->file, model.impl_->origin, model.impl_->load_options), file, hash);
 }
 
 }  // namespace lamina

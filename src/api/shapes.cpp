@@ -1,13 +1,36 @@
 #include "report/shapes.h"
 
+#include <set>
+
 #include "api/fixed_sizes.h"
+#include "api/internals.h"
 #include "api/load.h"
 #include "api/shape_notes.h"
 #include "api/tensorflow_notes.h"
 #include "base/out_of_memory.h"
+#include "formats/selection.h"
 #include "report/explain.h"
 
 namespace lamina {
+namespace {
+
+void collect_inner_names(const Graph& graph, std::set<std::string>& names) {
+  for (const Node& node : graph.nodes) {
+    for (const auto& subgraph : node.subgraphs) {
+      for (const Value& value : subgraph->values) names.insert(value.name);
+      collect_inner_names(*subgraph, names);
+    }
+  }
+}
+
+/// The importer joins TensorFlow's two names for a tensor by such a node.
+bool only_respells(const Graph& graph, const Node& node) {
+  return node.op == "Identity" && node.inputs.size() == 1 && node.outputs.size() == 1 &&
+         node.inputs[0] != kNoValue && node.outputs[0] != kNoValue &&
+         graph.values[node.outputs[0]].name == formats::other_spelling(graph.values[node.inputs[0]].name);
+}
+
+}  // namespace
 
 struct [[gnu::visibility("hidden")]] Shapes::Impl {
   Impl(const Source& source, const Options& given)
@@ -41,24 +64,23 @@ std::string Shapes::explain(const std::string& tensor) const {
   return report::explanation_text(report::explain(impl_->analysis, tensor));
 }
 
-std::vector<std::string> Shapes::output_names() const {
-  const Graph& graph = impl_->analysis.graph;
-  std::vector<std::string> names;
-  names.reserve(graph.outputs.size());
-  for (const ValueId output : graph.outputs) names.push_back(graph.values[output].name);
-  return names;
-}
-
-std::vector<std::string> Shapes::intermediate_names() const {
-  const Graph& graph = impl_->analysis.graph;
-  std::vector<std::string> names;
+TensorNames Internals::tensor_names(const Shapes& shapes) {
+  const compile::Analysis& analysis = shapes.impl_->analysis;
+  const Graph& graph = analysis.graph;
+  TensorNames names;
+  for (const ValueId output : graph.outputs) names.outputs.push_back(graph.values[output].name);
   for (const Node& node : graph.nodes) {
+    if (only_respells(graph, node)) continue;
     for (const ValueId output : node.outputs) {
       if (output != kNoValue && !graph.values[output].name.empty() &&
-          impl_->analysis.facts.types[output].is_tensor())
-        names.push_back(graph.values[output].name);
+          analysis.facts.types[output].is_tensor())
+        names.intermediates.push_back(graph.values[output].name);
     }
   }
+  std::set<std::string> inner;
+  collect_inner_names(graph, inner);
+  for (const Value& value : graph.values) inner.erase(value.name);
+  names.inner.assign(inner.begin(), inner.end());
   return names;
 }
 

@@ -1,5 +1,6 @@
 #include "plan/split_axis.h"
 
+#include "api/internals.h"
 #include "api/model.h"
 #include "api/sizes.h"
 
@@ -50,16 +51,19 @@ AxisSplit split_of(const runtime::Executable& executable, std::vector<int64_t> s
 
 }  // namespace
 
-AxisSplit Model::axis_split(const std::string& output, int axis, const DimValues& dims) const {
-  const compile::Program& program = impl_->executable.program();
+AxisSplit Internals::axis_split(const Model& model, const std::string& output, int axis,
+                                const DimValues& dims) {
+  const compile::Program& program = model.impl_->executable.program();
   const api::Sizes sizes(program, dims);
-  const report::Port port = api::output_ports(program, sizes.symbols(), impl_->wishes({{output, {}}})).at(0);
+  const report::Port port =
+      api::output_ports(program, sizes.symbols(), model.impl_->wishes({{output, {}}})).at(0);
   if (!port.shape) return {{}, why_all_is_needed(program)};
   if (axis < 0 || axis >= std::ssize(*port.shape))
     fail<InputError>("output '{}' has rank {}, and so no axis {}", output, port.shape->size(), axis);
   if ((*port.shape)[axis] < 2 || is_empty(port.region)) return {};
-  return split_of(impl_->executable, sizes.symbols(), impl_->wishes({{output, std::vector<Slice>(axis + 1)}}),
-                  impl_->output_index(output), axis, (*port.shape)[axis]);
+  return split_of(model.impl_->executable, sizes.symbols(),
+                  model.impl_->wishes({{output, std::vector<Slice>(axis + 1)}}),
+                  model.impl_->output_index(output), axis, (*port.shape)[axis]);
 }
 
 }  // namespace lamina

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/feeds.h"
+#include "cli/interrupt.h"
 #include "cli/json.h"
 #include "cli/syntax.h"
 
@@ -57,7 +58,8 @@ void bench(const ModelArguments& model, CallArguments call, int runs, double sec
   options.profile.emplace();
   for (double spent = 0, calls = 0; calls < kMostProfiledRuns && spent < kProfiledMilliseconds; ++calls)
     spent += time_call();
-  if (!call.trace_path.empty()) options.profile->save_trace(call.trace_path);
+  if (!call.trace_path.empty())
+    write_uninterrupted(call.trace_path, [&] { options.profile->save_trace(call.trace_path); });
   const Report profile = options.profile->report();
 
   if (model.json) {

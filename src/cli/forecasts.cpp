@@ -1,6 +1,7 @@
 // The commands that answer from sizes alone.
 
 #include "cli/commands.h"
+#include "cli/interrupt.h"
 #include "cli/syntax.h"
 #include "cli/text.h"
 
@@ -26,7 +27,7 @@ void plan(const ModelArguments& model, const CallArguments& call, const std::opt
   const TargetOptions target{call.target, call.exact_sizes};
   const Report report =
       largest ? loaded.plan_largest(*largest, {}, regions, target) : loaded.plan({}, regions, target);
-  if (page) loaded.save_plan_page(report, *page);
+  if (page) write_uninterrupted(*page, [&] { loaded.save_plan_page(report, *page); });
   print_report(model, report);
 }
 

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <csignal>
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <vector>
 
 namespace lamina::cli {
@@ -32,8 +34,8 @@ void handle(int /*signal*/) {
 
 void exit_on_interrupt() {
   std::signal(SIGXFSZ, SIG_IGN);  // A write past RLIMIT_FSIZE then fails, as on a full disk.
-  for (const int signal : {SIGINT, SIGTERM}) {
-    // A shell starts its background jobs with SIGINT ignored.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    // A shell starts its background jobs with SIGINT ignored, and nohup ignores SIGHUP.
     if (std::signal(signal, handle) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
 }
@@ -50,5 +52,13 @@ Uninterrupted::~Uninterrupted() {
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is safe only inside a section.
 void Uninterrupted::remove_on_interrupt(const std::string& path) { temporary_files->push_back(path); }
+
+void write_uninterrupted(const std::string& path, const std::function<void()>& write) {
+  std::optional<Uninterrupted> section;
+  std::error_code ignored;
+  // A pipe may block for ever, and needs no temporary file.
+  if (!std::filesystem::is_other(path, ignored)) section.emplace();
+  write();
+}
 
 }  // namespace lamina::cli

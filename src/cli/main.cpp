@@ -86,7 +86,8 @@ int parse_and_run(int argc, char** argv) {
   run_command.add_flag("--random", call.random, "Make up the inputs that -i leaves out; --dim sizes them");
   run_command.add_option("-o,--output-dir", run_arguments.output_folder, "Write each output as DIR/NAME.npy")
       ->type_name("DIR");
-  run_command.add_option("--time-limit", call.time_limit, "Fail if the call takes more seconds than this")
+  run_command
+      .add_option("--time-limit", call.time_limit, "Fail if the call, or the check, takes more seconds")
       ->check(CLI::Range(0.0, 1e9).description(""))
       ->type_name("S");
   add_list(run_command, "--dump", run_arguments.dumps, "TENSOR",
@@ -184,9 +185,9 @@ Exit status: 0; 1 for a bad model, input or budget; 2 for wrong usage; 130 if in
   return kWrongUsage;
 }
 
-int report(const char* message, int status) {
+int report(const std::string& message, int status) {
   std::fflush(stdout);
-  std::fprintf(stderr, "lamina: %s\n", message_text(message).c_str());
+  std::fprintf(stderr, "lamina: %s\n", message.c_str());
   return status;
 }
 
@@ -201,10 +202,10 @@ int main(int argc, char** argv) {
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
     return report("cannot write to standard output", kFailure);
   } catch (const UsageError& error) {
-    return report(error.what(), kWrongUsage);
+    return report(lamina::message_of(error), kWrongUsage);
   } catch (const std::bad_alloc&) {
     return report("out of memory", kFailure);
   } catch (const std::exception& error) {
-    return report(error.what(), kFailure);
+    return report(lamina::message_of(error), kFailure);
   }
 }

@@ -1,9 +1,12 @@
 #include "cli/output_files.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <set>
 
+#include "base/printable.h"
 #include "cli/interrupt.h"
 
 namespace lamina::cli {
@@ -12,11 +15,20 @@ namespace {
 /// File systems allow 255 bytes, and a suffix must still fit.
 constexpr size_t kMaxFileName = 200;
 
-std::string safe_stem(std::string name) {
-  name.resize(std::min(name.size(), kMaxFileName));
-  std::replace_if(
-      name.begin(), name.end(), [](unsigned char code) { return code == '/' || code < 0x20; }, '_');
-  return name;
+/// Each reserved file takes a descriptor and a mapping, and a dump may have thousands.
+size_t most_reserved_files() {
+  constexpr rlim_t kMostDescriptors = 32768;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return 0;
+  const rlimit raised{std::max(limit.rlim_cur, std::min(limit.rlim_max, kMostDescriptors)), limit.rlim_max};
+  if (::setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
+  return std::min(limit.rlim_cur, kMostDescriptors) / 2;
+}
+
+std::string safe_stem(std::string_view name) {
+  std::string stem = replace_unprintable(name.substr(0, kMaxFileName), '_');
+  std::replace(stem.begin(), stem.end(), '/', '_');
+  return stem;
 }
 
 /// A file in `folder` for each output. A name that had to be changed gives way to one that did not.
@@ -45,14 +57,14 @@ void create_folder(const std::string& folder) {
 }  // namespace
 
 OutputFiles::OutputFiles(const std::string& folder, const std::vector<TensorInfo>& outputs)
-    : paths_(choose_files(outputs, folder)) {
+    : paths_(choose_files(outputs, folder)), most_writers_(most_reserved_files()) {
   create_folder(folder);
 }
 
 Tensor OutputFiles::reserve(const TensorInfo& output, const std::vector<std::int64_t>& shape) {
   const std::string& path = path_of(output.name);
   std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored)) return {};
+  if (writers_.size() >= most_writers_ || std::filesystem::is_other(path, ignored)) return {};
   Uninterrupted section;
   const NpyWriter& writer = writers_.try_emplace(output.name, path, output.dtype, shape).first->second;
   section.remove_on_interrupt(writer.temporary_path());
@@ -61,14 +73,10 @@ Tensor OutputFiles::reserve(const TensorInfo& output, const std::vector<std::int
 
 void OutputFiles::save(const std::string& name, const Tensor& tensor) {
   const std::string& path = path_of(name);
-  std::error_code ignored;
   if (const auto writer = writers_.find(name); writer != writers_.end()) {
     writer->second.commit();
-  } else if (std::filesystem::is_other(path, ignored)) {
-    save_npy(path, tensor);  // A pipe may block for ever, and needs no temporary file.
   } else {
-    const Uninterrupted section;
-    save_npy(path, tensor);
+    write_uninterrupted(path, [&] { save_npy(path, tensor); });
   }
 }
 

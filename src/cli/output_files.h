@@ -13,7 +13,8 @@ class OutputFiles {
 
   const std::string& path_of(const std::string& name) const { return paths_.at(name); }
 
-  /// Storage inside an output's file. No tensor if its path is a pipe or a device.
+  /// Storage inside an output's file. No tensor if its path is a pipe or a device, or too many files are
+  /// open.
   Tensor reserve(const TensorInfo& output, const std::vector<std::int64_t>& shape);
   /// Completes an output's file. If storage was reserved, `tensor` must be that.
   void save(const std::string& name, const Tensor& tensor);
@@ -21,6 +22,7 @@ class OutputFiles {
  private:
   std::map<std::string, std::string> paths_;
   std::map<std::string, NpyWriter> writers_;
+  size_t most_writers_;
 };
 
 }  // namespace lamina::cli

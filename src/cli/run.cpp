@@ -6,6 +6,7 @@
 #include "cli/dumps.h"
 #include "cli/elements.h"
 #include "cli/feeds.h"
+#include "cli/interrupt.h"
 #include "cli/json.h"
 #include "cli/output_files.h"
 #include "cli/progress_bar.h"
@@ -54,9 +55,14 @@ std::vector<NamedTensor> run_streaming(const Model& model, const Feeds& feeds, R
   return model.run(feeds, options);
 }
 
-void check_finite(const Model& model, const Feeds& feeds, const std::vector<NamedTensor>& outputs) {
+void check_finite(const Model& model, const Feeds& feeds, std::optional<double> time_limit,
+                  const std::vector<NamedTensor>& outputs) {
   model.trim();
-  model.check_finite(feeds);
+  try {
+    model.check_finite(feeds, {.time_limit = time_limit});
+  } catch (const CancelledError& error) {
+    throw CancelledError(std::string("--check-finite: ") + error.what());
+  }
   for (const NamedTensor& output : outputs) {
     const std::int64_t count = holds_floats(output.tensor.dtype()) ? output.tensor.size() : 0;
     for (std::int64_t index = 0; index < count; ++index) {
@@ -65,6 +71,17 @@ void check_finite(const Model& model, const Feeds& feeds, const std::vector<Name
                        "' holds NaN, but no node makes one when each runs on its own. The cause is a fused "
                        "kernel's arithmetic, or other random numbers; try --deterministic");
     }
+  }
+}
+
+/// A NaN that became an index or a size may be what stopped a call.
+void look_for_cause(const Model& model, const Feeds& feeds, std::optional<double> time_limit) {
+  try {
+    check_finite(model, feeds, time_limit, {});
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error&) {
+    return;  // A check that lacks the memory or the time must not hide the call's own error.
   }
 }
 
@@ -102,16 +119,21 @@ void run(const ModelArguments& model, const CallArguments& call, const RunArgume
   try {
     outputs = run_streaming(loaded, feeds, options);
   } catch (const InputError&) {
-    // A NaN that became an index or a size may be what stopped the call.
-    if (arguments.checks_finite) check_finite(loaded, feeds, {});
+    if (arguments.checks_finite) look_for_cause(loaded, feeds, call.time_limit);
     throw;
   }
-  if (options.profile) options.profile->save_trace(call.trace_path);
+  if (options.profile)
+    write_uninterrupted(call.trace_path, [&] { options.profile->save_trace(call.trace_path); });
 
-  Json described = Json::object();
   for (const auto& [name, tensor, sequence] : outputs) {
     if (!tensor) throw UnsupportedError("output '" + name + "' is not a tensor; choose others with --output");
-    if (files) files->save(name, tensor);
+  }
+  // All files come before any text, which ends the process if its reader has gone.
+  for (const NamedTensor& output : outputs) {
+    if (files) files->save(output.name, output.tensor);
+  }
+  Json described = Json::object();
+  for (const auto& [name, tensor, sequence] : outputs) {
     if (model.json) {
       described[name] = {{"dtype", name_of(tensor.dtype())}, {"shape", tensor.shape()}};
       if (files) described[name]["file"] = files->path_of(name);
@@ -121,7 +143,7 @@ void run(const ModelArguments& model, const CallArguments& call, const RunArgume
     }
   }
   if (model.json) print_json({{"outputs", described}});
-  if (arguments.checks_finite) check_finite(loaded, feeds, outputs);
+  if (arguments.checks_finite) check_finite(loaded, feeds, call.time_limit, outputs);
 }
 
 }  // namespace lamina::cli

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/interrupt.h"
 #include "cli/syntax.h"
 #include "cli/text.h"
 #include "lamina/lamina.hpp"
@@ -13,7 +14,7 @@ void shapes(const ModelArguments& model, const ShapesArguments& arguments) {
                              : arguments.explained ? inferred.explain(*arguments.explained)
                              : arguments.all       ? inferred.table()
                                                    : inferred.summary();
-  if (arguments.output_path) inferred.save(*arguments.output_path);
+  if (const auto& path = arguments.output_path) write_uninterrupted(*path, [&] { inferred.save(*path); });
   print(report);
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/printable.h"
 #include "ops/registry.h"
 
 namespace lamina::compile {
@@ -40,13 +41,14 @@ void refuse_unsupported(const Graph& graph, const GraphFacts* facts) {
   std::map<std::string, Uses> found;
   collect(graph, facts, found);
   if (found.empty()) return;
-  std::string message = text("the model uses {} that Lamina cannot run:",
-                             found.size() == 1 ? "an operator" : text("{} operators", found.size()));
+  std::vector<std::string> lines{
+      text("the model uses {} that Lamina cannot run:",
+           found.size() == 1 ? "an operator" : text("{} operators", found.size()))};
   for (const auto& [what, uses] : found) {
-    message += uses.count == 1 ? text("\n  {} ({})", what, uses.first)
-                               : text("\n  {} ({} and {} more)", what, uses.first, uses.count - 1);
+    lines.push_back(uses.count == 1 ? text("{} ({})", what, uses.first)
+                                    : text("{} ({} and {} more)", what, uses.first, uses.count - 1));
   }
-  throw UnsupportedError(message);
+  throw WithLines<UnsupportedError>(message_lines(lines));
 }
 
 }  // namespace lamina::compile

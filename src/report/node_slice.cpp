@@ -1,6 +1,7 @@
 #include "report/node_slice.h"
 
 #include "base/format.h"
+#include "base/printable.h"
 #include "base/tensor.h"
 #include "report/region.h"
 #include "report/table.h"
@@ -91,7 +92,7 @@ Report node_slice_report(const std::string& label, const OperatorSlicer& slicer,
   }
   const Part axes = describe_splits(slicer, slicer.axes());
   Json json = {{"node", label}, {"outputs", outputs.json}, {"inputs", inputs.json}, {"axes", axes.json}};
-  std::vector<std::string> sections = {label + "\n", outputs.table.section("Outputs"),
+  std::vector<std::string> sections = {one_line(label) + "\n", outputs.table.section("Outputs"),
                                        inputs.table.section("Inputs needed"),
                                        axes.table.section("Splittable axes")};
   if (formats) {

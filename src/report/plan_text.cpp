@@ -1,6 +1,7 @@
 #include "report/plan_text.h"
 
 #include "base/format.h"
+#include "base/printable.h"
 #include "report/table.h"
 
 namespace lamina::report {
@@ -29,7 +30,7 @@ std::string flops_text(double flops) {
 }
 
 std::string largest_text(const Json& largest) {
-  const auto dim = largest["dim"].get<std::string>();
+  const std::string dim = one_line(largest["dim"].get<std::string>());
   const auto size = largest["size"].get<int64_t>();
   if (largest["limited_by"] == "budget")
     return text("The largest {} that fits the budget is {}.\n", dim, size);
@@ -75,7 +76,7 @@ std::string preface(const Json& plan) {
   std::string result = plan.contains("largest") ? largest_text(plan["largest"]) : "";
   if (plan["target"] != "cpu") {
     result += text("Sizes are for the target '{}', which Lamina plans for but does not run: {}.\n",
-                   plan["target"].get<std::string>(),
+                   one_line(plan["target"].get<std::string>()),
                    counted(std::ssize(plan["conversions"]), "format conversion"));
   }
   if (plan["upper_bound"] == true)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/format.h"
+#include "base/printable.h"
 
 namespace lamina::report {
 namespace {
@@ -13,15 +13,7 @@ constexpr size_t kMaxColumnWidth = 60;
 }  // namespace
 
 void Table::add(std::vector<std::string> cells) {
-  // Names come from the model, and must not steer the terminal.
-  for (std::string& cell : cells) {
-    std::string escaped;
-    for (const char character : cell) {
-      const auto code = static_cast<unsigned char>(character);
-      escaped += code < 0x20 || code == 0x7F ? text("\\u{:04x}", int{code}) : std::string(1, character);
-    }
-    cell = std::move(escaped);
-  }
+  for (std::string& cell : cells) cell = one_line(cell);
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   rows_.push_back(std::move(cells));
 }

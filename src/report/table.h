@@ -5,7 +5,7 @@
 
 namespace lamina::report {
 
-/// Text in aligned columns.
+/// Text in aligned columns. Cells are escaped, so they may hold names from a model.
 class Table {
  public:
   void add(std::vector<std::string> cells);

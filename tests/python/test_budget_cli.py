@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 import lamina
-from small_models import COUNTER, UNET, parse
+from small_models import COUNTER, UNET, encode, parse
 
 SIZES = ["--dim", "batch=1", "--dim", "height=256", "--dim", "width=256"]
 DIMS = {"batch": 1, "height": 256, "width": 256}
@@ -127,6 +127,7 @@ def endless_run(command, tmp_path):
     def start(stderr=None):
         def heed_interrupts():
             signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
         started.append(
             subprocess.Popen([*arguments, "-o", tmp_path / "out"], stderr=stderr, preexec_fn=heed_interrupts)
@@ -139,7 +140,7 @@ def endless_run(command, tmp_path):
         process.wait()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_leaves_no_file(endless_run, tmp_path, number):
     process = endless_run()
     while process.poll() is None and not list(tmp_path.glob("out/.*.tmp")):
@@ -147,6 +148,17 @@ def test_an_interrupt_leaves_no_file(endless_run, tmp_path, number):
     process.send_signal(number)
     assert process.wait(60) == 130
     assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_an_interrupt_waits_for_a_model_that_is_being_written(command, tmp_path):
+    model = tmp_path / "model.onnx"
+    model.write_bytes(encode("(float[1] x) => (y) { y = Add(x, w) }", w=np.zeros(2**23, np.float32)))
+    process = subprocess.Popen([command, "shapes", model, "-o", model], stdout=subprocess.DEVNULL)
+    while process.poll() is None and not list(tmp_path.glob(".*.tmp")):
+        time.sleep(0.001)
+    process.terminate()
+    process.wait(60)
+    assert list(tmp_path.iterdir()) == [model] and model.stat().st_size > 2**25
 
 
 def test_a_terminal_gets_a_progress_bar(endless_run):

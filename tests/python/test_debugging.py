@@ -1,11 +1,15 @@
 """`lamina run --dump` and `--check-finite`, and names on the terminal."""
 
 import json
+import os
+import resource
+import subprocess
 
 import numpy as np
 import pytest
 
 import graph_defs as tf
+import lamina
 from small_models import UNET, encode
 
 SIZES = ["--dim", "batch=1", "--dim", "height=128", "--dim", "width=128"]
@@ -44,10 +48,37 @@ def test_dumps_lie_beside_the_outputs(run, tmp_path):
     assert files == {"y": [[0, -2]], "a": [[1, 4], [9, 16]], "b": [[1, 2], [3, 4]]}
 
 
-@pytest.mark.parametrize("pattern", ["root", "root:0", "r*"])
+@pytest.mark.parametrize("pattern", ["root", "root:0", "r*", "*oot"])
 def test_dumps_of_tensorflow(run, pattern):
     first, second = run(tensorflow_chain(), -floats([1, 4], [9, 16]), "--dump", pattern).stdout.splitlines()
     assert first.startswith("y") and second.startswith("root") and "mean 2.5" in second
+
+
+def test_a_tensor_is_dumped_once_however_it_is_spelt(run):
+    done = run(tensorflow_chain(), floats([1, 4], [9, 16]), "--dump", "root", "--dump", "[nry]*", "--json")
+    assert list(json.loads(done.stdout)["outputs"]) == ["y", "root", "neg:0"]
+
+
+def test_more_dumps_than_descriptors_and_no_reader(command, tmp_path):
+    nodes = " ".join(f"t{index + 1} = Neg(t{index})" for index in range(300))
+    (tmp_path / "model").write_bytes(encode(f"(float[2] t0) => (t300) {{ {nodes} }}"))
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run(
+        [command, "run", tmp_path / "model", "--random", "--dump", "*", "-o", tmp_path / "out"],
+        stdout=writer,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+    )
+    os.close(writer)
+    files = {path.name: np.load(path) for path in (tmp_path / "out").iterdir()}
+    assert len(files) == 300
+    assert all((files[f"t{index}.npy"] == -files[f"t{index + 1}.npy"]).all() for index in range(1, 300))
+
+
+def test_a_dump_that_is_no_tensor_writes_nothing(run, tmp_path):
+    model = encode("(float[2] x) => (y) { a = SequenceConstruct(x, x) y = ConcatFromSequence<axis = 0>(a) }")
+    done = run(model, floats(1, 2), "--dump", "a", "-o", tmp_path / "out", status=1)
+    assert "'a' is not a tensor" in done.stderr and list((tmp_path / "out").iterdir()) == []
 
 
 def test_dumps_keep_to_the_budget(cli, tmp_path):
@@ -123,6 +154,25 @@ def test_inside_a_loop(run, fault):
     )
 
 
+def test_a_dump_inside_a_loop_is_refused(run):
+    model = encode(LOOP % "next = Log(v)", trips=np.array(3))
+    assert "inside a loop" in run(model, floats(1, 2), "--dump", "next", status=1).stderr
+
+
+def test_the_check_has_the_time_limit(fault):
+    # The loop is endless only in the check, which rounds the square to float16.
+    prelude = "s = Mul(x, x) q = Div(s, x) endless = IsInf(q) trips = Where(endless, many, one) [repeat]"
+    graph = (LOOP % "next = Neg(v)").replace("float[2]", "float16").replace("[repeat]", prelude)
+    model = encode(graph, many=np.array(2**62), one=np.array(1))
+    message = fault(model, np.float16(300), "--time-limit", 1)
+    assert message == "lamina: --check-finite: the call passed its time limit of 1 s\n"
+
+
+def test_a_check_that_cannot_run_does_not_hide_the_error(fault):
+    model = encode("(float[n] x) => (y) { a = Sqrt(x) i = Cast<to = 7>(a) y = Gather(x, i) }")
+    assert "out of range" in fault(model, np.full(100_000, 1e12, np.float32), "--memory-budget", "64K")
+
+
 def test_only_the_branch_that_is_taken_counts(run, fault):
     graph = """(bool x) => (y) { y = If(x) <
         then_branch = a () => (float[1] p) { [root] p = Sqrt(w) },
@@ -157,3 +207,70 @@ def test_names_are_escaped_by_every_command(cli, tmp_path):
         text = cli(*each, *common, "--json").stdout
         assert text.rstrip().isprintable()
         assert json.dumps(name[:-3].decode())[1:-1] in json.dumps(json.loads(text))
+
+
+FORGED = "a\n  forged\x1b"
+ESCAPED = r"a\u000a  forged\u001b"
+
+
+def with_name(graph, name=FORGED):
+    """A model in which `name` takes the place of NAME."""
+    name = os.fsencode(name)
+    mark = "N" * len(name)
+    return encode(graph.replace("NAME", mark)).replace(mark.encode(), name)
+
+
+@pytest.mark.parametrize(
+    ("graph", "lines"),
+    [
+        ("(float[3] NAME) => (y) { y = Neg(NAME) }", 1),
+        ("(float[2] x) => (y) { [NAME] y = local.NAME(x) }", 2),
+        ("(float[2] x) => (y) { [NAME] NAME = Exp(x) y = Sub(NAME, NAME) }", 2),
+    ],
+)
+def test_a_name_adds_no_line_to_a_message(fault, graph, lines):
+    message = fault(with_name(graph), floats(1, 100))
+    assert ESCAPED in message and message.count("\n") == lines
+
+
+def test_a_name_does_not_cut_the_finding_short(fault):
+    model = with_name("(float[2] x) => (y) { [NAME] y = Sqrt(x) }", b"a\0b")
+    assert r"Sqrt 'a\u0000b' makes NaN" in fault(model, floats(1, -1))
+
+
+def test_a_name_adds_no_line_to_a_report(cli, tmp_path):
+    model, target = tmp_path / "model", tmp_path / "target.json"
+    model.write_bytes(with_name("(float[NAME] x) => (y) { [NAME] y = Neg(x) }"))
+    target.write_text(json.dumps({"name": FORGED}))
+    for command, *options in [
+        ["plan", "--largest", FORGED, "--memory-budget", "1M"],
+        ["plan", "--shape", "x=2", "--target", target],
+        ["slice", "--shape", "x=2", "--node", "y"],
+    ]:
+        assert ESCAPED in cli(command, model, *options).stdout.splitlines()[0]
+
+
+def test_names_are_escaped_in_exceptions():
+    with pytest.raises(lamina.InputError) as caught:
+        lamina.load(with_name("(float[2] NAME) => (y) { y = Neg(NAME) }")).run({})
+    assert ESCAPED in str(caught.value) and str(caught.value).isprintable()
+
+
+@pytest.mark.parametrize(
+    ("name", "stem"),
+    [
+        ("a\x7f\x9b\u202e\u00e9".encode() + b"\xff", "a___\u00e9_"),
+        (("x" + "\u00e9" * 150).encode(), "x" + "\u00e9" * 99 + "_"),
+    ],
+    ids=["controls", "long"],
+)
+def test_file_names_are_plain_text(run, tmp_path, name, stem):
+    model = with_name("(float[2] x) => (NAME) { NAME = Neg(x) }", name)
+    (output,) = json.loads(run(model, floats(1, 2), "-o", tmp_path / "out", "--json").stdout)[
+        "outputs"
+    ].values()
+    assert output["file"] == f"{tmp_path}/out/{stem}.npy" and np.load(output["file"]).tolist() == [-1, -2]
+
+
+def test_a_sole_nan_is_printed_without_a_sign(run):
+    assert run(encode("(float[1] x) => (y) { y = Sqrt(x) }"), floats(-1)).stdout == "y: float32 [1]  NaN\n"

@@ -110,7 +110,7 @@ def test_a_failed_allocation_is_an_error_and_the_next_try_works(phase, tmp_path)
 SIZES = ["--random", "--dim=batch=1", "--dim=height=64", "--dim=width=64"]
 
 
-@pytest.mark.parametrize("kind", ["mapped output", "output sized by data", "trace", "model"])
+@pytest.mark.parametrize("kind", ["mapped output", "output sized by data", "trace", "model", "page"])
 def test_a_full_disk_leaves_the_old_file_whole(command, tmp_path, kind):
     model = tmp_path / "model.onnx"
     model.write_bytes(encode("(float[9999] x) => (logits) { logits = NonZero(x) }"))
@@ -121,6 +121,7 @@ def test_a_full_disk_leaves_the_old_file_whole(command, tmp_path, kind):
         "output sized by data": ["run", model, "--random", "-o", tmp_path],
         "trace": ["run", UNET, *SIZES, "--profile", target],
         "model": ["shapes", UNET, "-o", target],
+        "page": ["plan", UNET, *SIZES[1:], "--html", target],
     }[kind]
     done = subprocess.run(
         [command, *arguments],

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "lamina/lamina.hpp"
+
+namespace lamina {
+
+/// Whether parts of one axis of an output need only parts of the inputs.
+struct AxisSplit {
+  std::vector<std::pair<std::string, int>> sources;  ///< The inputs and their axes that move with it.
+  std::string obstacle;                              ///< If not empty: the node that prevents it, and how.
+};
+
+struct TensorNames {
+  std::vector<std::string> outputs;
+  /// The tensors that nodes make outside loops and branches, in order. Options::outputs can choose them.
+  std::vector<std::string> intermediates;
+  /// The values of loops and branches that have no namesake outside.
+  std::vector<std::string> inner;
+};
+
+/// What the command and the Python package need beyond the public interface.
+struct Internals {
+  static AxisSplit axis_split(const Model& model, const std::string& output, int axis, const DimValues& dims);
+  /// A hash of the model's file as it was loaded, and of the weights in other files as they are now.
+  static std::uint64_t fingerprint(const Model& model);
+  static TensorNames tensor_names(const Shapes& shapes);
+};
+
+}  // namespace lamina
