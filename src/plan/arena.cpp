@@ -4,99 +4,41 @@
 #include <numeric>
 #include <vector>
 
-#include "base/box.h"
 #include "base/memory.h"
+#include "plan/occupancy.h"
 
 namespace lamina::plan {
 namespace {
 
-using Index = std::int32_t;
-
 int64_t padded(const Buffer& buffer) { return round_up(buffer.bytes, kAlignment); }
 
-std::vector<Index> in_time_order(std::span<const Buffer> buffers) {
-  std::vector<Index> order(buffers.size());
+std::vector<BufferIndex> in_time_order(std::span<const Buffer> buffers) {
+  std::vector<BufferIndex> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);
-  const auto is_earlier = [&](Index a, Index b) { return buffers[a].first < buffers[b].first; };
+  const auto is_earlier = [&](BufferIndex a, BufferIndex b) { return buffers[a].first < buffers[b].first; };
   if (!std::is_sorted(order.begin(), order.end(), is_earlier))
     std::stable_sort(order.begin(), order.end(), is_earlier);
   return order;
 }
 
-/// For each buffer, those in use with it.
-class Conflicts {
- public:
-  Conflicts(std::span<const Buffer> buffers, std::span<const Index> by_time) : starts_(buffers.size() + 1) {
-    const auto for_each_pair = [&](auto visit) {
-      for (size_t i = 0; i < by_time.size(); ++i) {
-        const Index last = buffers[by_time[i]].last;
-        for (size_t j = i + 1; j < by_time.size() && buffers[by_time[j]].first <= last; ++j) {
-          visit(by_time[i], by_time[j]);
-          visit(by_time[j], by_time[i]);
-        }
-      }
-    };
-    for_each_pair([&](Index a, Index) { ++starts_[a]; });
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    others_.resize(starts_.back());
-    for_each_pair([&](Index a, Index b) { others_[--starts_[a]] = b; });
-  }
-
-  std::span<const Index> of(Index buffer) const {
-    return {others_.data() + starts_[buffer], others_.data() + starts_[buffer + 1]};
-  }
-
- private:
-  std::vector<size_t> starts_;
-  std::vector<Index> others_;
-};
-
-/// Adds a range to some that are in order and do not touch. They stay few, since offsets recur.
-void merge_into(std::vector<Interval>& ranges, Interval added) {
-  auto first = ranges.begin();
-  while (first != ranges.end() && first->end < added.begin) ++first;
-  auto last = first;
-  for (; last != ranges.end() && last->begin <= added.end; ++last)
-    added = {std::min(added.begin, last->begin), std::max(added.end, last->end)};
-  if (first == last) {
-    ranges.insert(first, added);
-  } else {
-    *first = added;
-    ranges.erase(first + 1, last);
-  }
-}
-
-/// Puts each buffer in turn into the tightest gap that the earlier ones leave.
-int64_t place_in_order(std::span<const Buffer> buffers, const Conflicts& conflicts,
-                       std::span<const Index> order, std::vector<Interval>& places) {
-  places.assign(buffers.size(), {});
-  std::vector<Interval> taken;
-  int64_t size = 0;
-  for (const Index index : order) {
-    taken.clear();
-    for (const Index other : conflicts.of(index)) {
-      if (!places[other].empty()) merge_into(taken, places[other]);
+/// The start of the tightest gap that has room, or else the top of all that is taken.
+int64_t best_offset(std::span<const Interval> taken, int64_t bytes) {
+  int64_t offset = 0;
+  int64_t top = 0;
+  int64_t tightest = INT64_MAX;
+  for (const auto& [begin, end] : taken) {
+    if (begin - top >= bytes && begin - top < tightest) {
+      tightest = begin - top;
+      offset = top;
     }
-    const int64_t bytes = padded(buffers[index]);
-    int64_t offset = taken.empty() ? 0 : taken.back().end;
-    int64_t top = 0;
-    int64_t tightest = INT64_MAX;
-    for (const auto& [begin, end] : taken) {
-      if (begin - top >= bytes && begin - top < tightest) {
-        tightest = begin - top;
-        offset = top;
-      }
-      top = end;
-    }
-    places[index] = {offset, checked_add(offset, bytes)};
-    size = std::max(size, places[index].end);
+    top = std::max(top, end);
   }
-  return size;
+  return tightest == INT64_MAX ? top : offset;
 }
 
 /// By step.
 std::vector<int64_t> live_bytes(std::span<const Buffer> buffers) {
-  Index steps = 1;
+  std::int32_t steps = 1;
   for (const Buffer& buffer : buffers) steps = std::max(steps, buffer.last + 2);
   std::vector<int64_t> change(static_cast<size_t>(steps));
   for (const Buffer& buffer : buffers) {
@@ -105,6 +47,37 @@ std::vector<int64_t> live_bytes(std::span<const Buffer> buffers) {
   }
   std::partial_sum(change.begin(), change.end(), change.begin(), checked_add);
   return change;
+}
+
+template <class Occupancy>
+int64_t place_with(Occupancy occupancy, std::span<Buffer> buffers, std::vector<BufferIndex>& order) {
+  constexpr int kMaxRounds = 24;
+  constexpr int64_t kNegligibleBytes = 64 << 10;
+  const int64_t peak = peak_bytes(buffers);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](BufferIndex a, BufferIndex b) { return buffers[a].bytes > buffers[b].bytes; });
+
+  // Largest first is usually tight. Where it is not, the buffers that stick out go first next time.
+  int64_t best = INT64_MAX;
+  std::vector<Interval> places(buffers.size());
+  for (int round = 0; round < kMaxRounds; ++round) {
+    int64_t size = 0;
+    for (const BufferIndex index : order) {
+      const int64_t bytes = padded(buffers[index]);
+      const int64_t offset = best_offset(occupancy.taken_during(index), bytes);
+      occupancy.add(index, places[index] = {offset, checked_add(offset, bytes)});
+      size = std::max(size, places[index].end);
+    }
+    if (size < best) {
+      best = size;
+      for (size_t index = 0; index < buffers.size(); ++index) buffers[index].offset = places[index].begin;
+    }
+    if (best - peak <= std::max(peak / 32, kNegligibleBytes)) break;
+    std::stable_partition(order.begin(), order.end(),
+                          [&](BufferIndex index) { return places[index].end > peak + peak / 32; });
+    occupancy.clear();
+  }
+  return best;
 }
 
 }  // namespace
@@ -120,28 +93,9 @@ std::int32_t peak_step(std::span<const Buffer> buffers) {
 }
 
 int64_t place_buffers(std::span<Buffer> buffers) {
-  constexpr int kMaxRounds = 24;
-  constexpr int64_t kNegligibleBytes = 64 << 10;
-  const int64_t peak = peak_bytes(buffers);
-  std::vector<Index> order = in_time_order(buffers);
-  const Conflicts conflicts(buffers, order);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return buffers[a].bytes > buffers[b].bytes; });
-
-  // Largest first is usually tight. Where it is not, the buffers that stick out go first next time.
-  int64_t best = INT64_MAX;
-  std::vector<Interval> places;
-  for (int round = 0; round < kMaxRounds; ++round) {
-    const int64_t size = place_in_order(buffers, conflicts, order, places);
-    if (size < best) {
-      best = size;
-      for (size_t index = 0; index < buffers.size(); ++index) buffers[index].offset = places[index].begin;
-    }
-    if (best - peak <= std::max(peak / 32, kNegligibleBytes)) break;
-    std::stable_partition(order.begin(), order.end(),
-                          [&](Index index) { return places[index].end > peak + peak / 32; });
-  }
-  return best;
+  std::vector<BufferIndex> order = in_time_order(buffers);
+  if (!PairwiseOccupancy::suits(buffers, order)) return place_with(TreeOccupancy(buffers), buffers, order);
+  return place_with(PairwiseOccupancy(buffers, order), buffers, order);
 }
 
 }  // namespace lamina::plan
