@@ -44,7 +44,17 @@ std::vector<std::string> names_of(const std::vector<TensorInfo>& infos) {
   return names;
 }
 
-size_t index_of(const std::vector<TensorInfo>& infos, const std::string& name, std::string_view what) {
+using Indices = std::unordered_map<std::string, size_t>;
+
+Indices indices_of(const std::vector<TensorInfo>& infos) {
+  Indices indices;
+  for (size_t index = 0; index < infos.size(); ++index) indices.emplace(infos[index].name, index);
+  return indices;
+}
+
+size_t index_of(const std::vector<TensorInfo>& infos, const Indices& indices, const std::string& name,
+                std::string_view what) {
+  if (const auto exact = indices.find(name); exact != indices.end()) return exact->second;
   if (const TensorInfo* found = api::find_named(infos, name)) return found - infos.data();
   fail<InputError>("the model has no {} named '{}'; {}", what, name,
                    api::list_of_names(names_of(infos), text("{}s", what)));
@@ -89,12 +99,18 @@ LoadedModel::LoadedModel(const Source& source, const Options& options,
   }
   for (const compile::Program::Output& output : program.outputs)
     outputs.push_back(describe(output.name, output.type));
+  input_indices_ = indices_of(inputs);
+  output_indices_ = indices_of(outputs);
 } catch (const ModelError&) {
   blame_fixed_sizes(source, options);
 }
 
-size_t LoadedModel::input_index(const std::string& name) const { return index_of(inputs, name, "input"); }
-size_t LoadedModel::output_index(const std::string& name) const { return index_of(outputs, name, "output"); }
+size_t LoadedModel::input_index(const std::string& name) const {
+  return index_of(inputs, input_indices_, name, "input");
+}
+size_t LoadedModel::output_index(const std::string& name) const {
+  return index_of(outputs, output_indices_, name, "output");
+}
 
 std::vector<Data> LoadedModel::arguments(const Feeds& feeds, const RunOptions& options) const {
   std::vector<Data> result(inputs.size());

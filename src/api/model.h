@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <unordered_map>
 
 #include "base/mapped_file.h"
 #include "lamina/lamina.hpp"
@@ -36,6 +37,11 @@ struct LoadedModel {
   runtime::Executable executable;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+
+ private:
+  // By exact name. A decoder has hundreds of each, and every call looks them up.
+  std::unordered_map<std::string, size_t> input_indices_;
+  std::unordered_map<std::string, size_t> output_indices_;
 };
 
 }  // namespace lamina::api

@@ -32,7 +32,11 @@ Executable::Executable(Graph graph, compile::DimBounds bounds, Engine& engine, R
                                  .cautious = (flavor & kCautious) != 0,
                                  .frugal = (flavor & kFrugal) != 0,
                                  .detaches_outputs = role == Role::model})),
-      is_one_segment_(role == Role::model && has_one_segment(program_)) {
+      is_one_segment_(role == Role::model && has_one_segment(program_)),
+      holdings_(program_.register_count, Holding::intermediate) {
+  for (const compile::Program::Output& output : program_.outputs) holdings_[output.where] = Holding::output;
+  for (const auto& constant : program_.constants) holdings_[constant.first] = Holding::given;
+  std::fill_n(holdings_.begin(), program_.signature.inputs.size(), Holding::given);
   const auto assumes = [](const compile::Stage& stage) { return !stage.assumptions.empty(); };
   if (std::ranges::any_of(program_.stages, assumes) || program_.has_frugal_form) {
     source_ = std::move(graph);
@@ -57,12 +61,8 @@ const Executable& Executable::with(Flavor flavor) const {
 }
 
 bool Executable::is_working_memory(compile::Register where, const CallState& state) const {
-  const auto is_output = [&](const compile::Program::Output& output) { return output.where == where; };
-  return where >= std::ssize(program_.signature.inputs) &&
-         !(state.outputs_are_final &&
-           std::any_of(program_.outputs.begin(), program_.outputs.end(), is_output)) &&
-         std::none_of(program_.constants.begin(), program_.constants.end(),
-                      [&](const auto& constant) { return constant.first == where; });
+  return holdings_[where] == Holding::intermediate ||
+         (holdings_[where] == Holding::output && !state.outputs_are_final);
 }
 
 std::optional<std::vector<int64_t>> Executable::evaluate(size_t stage, DimSpan symbols) const {

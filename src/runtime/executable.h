@@ -80,6 +80,8 @@ class Executable : public Cached {
 
  private:
   class Frame;
+  /// What a register holds. A budget counts neither inputs nor constants.
+  enum class Holding : std::uint8_t { intermediate, output, given };
 
   plan::Forecast forecast_stages(std::vector<int64_t> symbols, std::span<const OutputWish> wishes) const;
   bool is_working_memory(compile::Register where, const CallState& state) const;
@@ -90,6 +92,7 @@ class Executable : public Cached {
   const int64_t id_;
   compile::Program program_;
   bool is_one_segment_;
+  std::vector<Holding> holdings_;                              ///< By register.
   std::vector<std::vector<std::unique_ptr<Callee>>> callees_;  ///< By stage, by subgraph.
 
   // Kept only if another flavor would differ.
