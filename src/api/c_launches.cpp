@@ -134,8 +134,8 @@ using namespace lamina::api;
 lamina_status lamina_prepare_model(const lamina_model* model, const lamina_call* call,
                                    const lamina_launch** launch, size_t* workspace_bytes) {
   const auto prepare = [&] {
-    return lamina::runtime::prepare_model(required(model, "model").loaded->executable,
-                                          required(call, "call"));
+    return lamina::runtime::prepare_model(required(model, "model").loaded->executable, required(call, "call"),
+                                          {watchers().progress});
   };
   return hand_out(prepare, launch, workspace_bytes);
 }

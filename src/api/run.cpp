@@ -230,17 +230,18 @@ std::vector<NamedTensor> Model::run(const Feeds& feeds, const RunOptions& option
   const std::vector<Part> parts =
       options.dims ? place_parts(*this, impl_->executable, options, arguments) : std::vector<Part>();
 
+  const runtime::Progress told = stop_check;
+  const runtime::Watchers watchers{stop_check.is_needed() ? &told : nullptr,
+                                   options.profile ? options.profile->impl_.get() : nullptr};
   Description description(*impl_, arguments, targets, options);
-  const runtime::Ref<PreparedCall> call = runtime::prepare_model(impl_->executable, description.call);
+  const runtime::Ref<PreparedCall> call =
+      runtime::prepare_model(impl_->executable, description.call, {watchers.progress, true});
   std::vector<std::shared_ptr<void>> padded;
   padded.reserve(parts.size());
   for (const Part& part : parts) {
     padded.push_back(pad_part(arguments[part.input].tensor, part.box, call->inputs()[part.input],
                               description.addresses[part.input]));
   }
-  const runtime::Progress told = stop_check;
-  const runtime::Watchers watchers{stop_check.is_needed() ? &told : nullptr,
-                                   options.profile ? options.profile->impl_.get() : nullptr};
   if (watchers.trace != nullptr) ++watchers.trace->calls;
   std::vector<NamedTensor> results =
       call->is_data_dependent()

@@ -170,7 +170,8 @@ class Scheduler {
     for (Variant& variant : variants_) {
       const double recomputed = variant.repeats * variant.search.untiled_cycles() - untiled_cycles_;
       if (!variant.tiles_inside || (variant.sequence != untiled_.sequence && recomputed > excess)) continue;
-      variant.search.explore({bytes, excess / variant.repeats, !limits_.deterministic, round == 0});
+      variant.search.explore({bytes, excess / variant.repeats, !limits_.deterministic, round == 0},
+                             limits_.interrupter);
     }
   }
 
@@ -208,7 +209,8 @@ class Scheduler {
     inner->children = std::move(choice.solution.groups);
     const Coverage coverage =
         variant.repeats * choice.solution.launches > kManyLaunches ? Coverage::sample : Coverage::all;
-    schedule.storage = lay_out(*schedule.sequence, schedule.root, limits_.threads, coverage);
+    schedule.storage =
+        lay_out(*schedule.sequence, schedule.root, limits_.threads, coverage, limits_.interrupter);
     return {std::move(schedule), coverage};
   }
 
@@ -216,7 +218,8 @@ class Scheduler {
   void cover(Candidate& candidate, Coverage coverage) const {
     if (coverage == Coverage::sample || std::exchange(candidate.coverage, coverage) == coverage) return;
     Schedule& schedule = candidate.schedule;
-    schedule.storage = lay_out(*schedule.sequence, schedule.root, limits_.threads);
+    schedule.storage =
+        lay_out(*schedule.sequence, schedule.root, limits_.threads, coverage, limits_.interrupter);
   }
 
   /// The search's sizes are estimates, so it aims lower each time that the real layout is too large.

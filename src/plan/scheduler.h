@@ -12,6 +12,7 @@ struct Limits {
   bool deterministic = false;
   /// The most that the arena may take.
   int64_t bytes = INT64_MAX;
+  Interrupter interrupter;
 };
 
 /// One way to run a segment.

@@ -344,7 +344,7 @@ double Search::quick_exploring_cycles() const {
   return cycles;
 }
 
-void Search::explore(const Scope& scope) {
+void Search::explore(const Scope& scope, Interrupter interrupter) {
   const int64_t bytes = scope.bytes;
   const Tilings tilings(sequence_, boxes_, scope.splits_reductions);
   Pricer pricer(*this);
@@ -363,6 +363,7 @@ void Search::explore(const Scope& scope) {
         (scope.excess_cycles + cycles_before_[end] - cycles_before_[end - 1]) / cost::kLaunchCycles;
     for (Group& group : tilings.ending_at(end, std::min(most_tiles, useful_tiles))) {
       const size_t before = options.size();
+      interrupter.tick();
       pricer.start(group);
       for (Position begin = end - 1; begin >= std::max(end - kLongestGroup, 0); --begin) {
         pricer.extend(begin);

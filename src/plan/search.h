@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/interrupter.h"
 #include "plan/schedule.h"
 
 namespace lamina::plan {
@@ -34,7 +35,7 @@ class Search {
     bool is_quick;  ///< Looks only around tensors that are too large for the cache.
   };
   /// Prices the groups within a scope, in place of those priced before.
-  void explore(const Scope& scope);
+  void explore(const Scope& scope, Interrupter interrupter);
   /// About how long that takes when it is quick.
   double quick_exploring_cycles() const;
 

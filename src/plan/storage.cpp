@@ -11,10 +11,11 @@ namespace {
 
 class Measurer final : public Walker::Visitor {
  public:
-  Measurer(const Sequence& sequence, const Group& root, int threads)
+  Measurer(const Sequence& sequence, const Group& root, int threads, Interrupter interrupter)
       : sequence_(sequence),
         root_(root),
         threads_(threads),
+        interrupter_(interrupter),
         keeps_(sequence.flow.tensors.size()),
         is_shared_(sequence.tasks.size()) {
     storage_.tensors.resize(sequence.flow.tensors.size());
@@ -38,6 +39,7 @@ class Measurer final : public Walker::Visitor {
   }
 
   void launch(Position position, BoxSpan box, const ops::Part* part) override {
+    interrupter_.tick();
     const ops::Work work = work_of(sequence_.task(position), box, part);
     int64_t& stride = storage_.scratch[position].stride;
     stride = std::max(stride, round_up(work.scratch_bytes, kAlignment));
@@ -98,6 +100,7 @@ class Measurer final : public Walker::Visitor {
   const Sequence& sequence_;
   const Group& root_;
   int threads_;
+  Interrupter interrupter_;
   Storage storage_;
   std::vector<bool> keeps_;      ///< By tensor: it holds rows from one tile to the next.
   std::vector<bool> is_shared_;  ///< By position: threads share it.
@@ -119,8 +122,9 @@ ops::Work work_of(const Task& task, BoxSpan box, const ops::Part* part) {
   return work;
 }
 
-Storage lay_out(const Sequence& sequence, const Group& root, int threads, Coverage coverage) {
-  Measurer measurer(sequence, root, threads);
+Storage lay_out(const Sequence& sequence, const Group& root, int threads, Coverage coverage,
+                Interrupter interrupter) {
+  Measurer measurer(sequence, root, threads, interrupter);
   Walker(sequence, root, measurer, coverage).walk();
   return std::move(measurer).finish();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/arena.h"
+#include "plan/interrupter.h"
 #include "plan/schedule.h"
 
 namespace lamina::plan {
@@ -39,7 +40,8 @@ struct Storage {
 };
 
 /// The result of a sample is a good guess at the sizes, but must not be run.
-Storage lay_out(const Sequence& sequence, const Group& root, int threads, Coverage coverage = Coverage::all);
+Storage lay_out(const Sequence& sequence, const Group& root, int threads, Coverage coverage = Coverage::all,
+                Interrupter interrupter = {});
 
 /// The kernel's own estimate, for only the part of its input that it is given.
 ops::Work work_of(const Task& task, BoxSpan box, const ops::Part* part);

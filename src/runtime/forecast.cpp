@@ -86,7 +86,7 @@ plan::Forecast Executable::forecast_stages(std::vector<int64_t> symbols,
     const std::vector<plan::OutputRequest> requests =
         requests_for(*slots, is_one_segment_ ? wishes : wishes.first(0));
     result.parts.push_back(
-        {&stage, schedule_within_budget(stage.segment, {*slots, {}, requests}, engine_, total, 0), total});
+        {&stage, schedule_within_budget(stage.segment, {*slots, {}, requests}, engine_, {total}), total});
     for (const compile::Register where : stage.released) held[where] = 0;
   }
   return result;

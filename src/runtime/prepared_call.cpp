@@ -61,7 +61,8 @@ InputMask deciding_inputs(const Executable& model) {
 
 }  // namespace
 
-PreparedCall::PreparedCall(const Executable& executable, const lamina_call& call, Binding binding)
+PreparedCall::PreparedCall(const Executable& executable, const lamina_call& call, Binding binding,
+                           Asker asker)
     : executable_(executable), kept_(binding.is_operator ? &executable : nullptr) {
   std::vector<const void*> known;
   read_inputs(call, binding, known);
@@ -83,7 +84,7 @@ PreparedCall::PreparedCall(const Executable& executable, const lamina_call& call
     executable.settle_shares(symbols, wishes);
     for (size_t index = 0; index < wishes.size(); ++index) outputs_[index].wish = wishes[index];
   }
-  executable.or_frugally([&](const Executable& flavor) { plan_whole(flavor, arguments); });
+  executable.or_frugally([&](const Executable& flavor) { plan_whole(flavor, arguments, asker); });
   for (Input& input : inputs_) {
     if (input.tensor && input.is_read && !input.array)
       input.reach = shifted(reach_of(input.tensor, input.region), input.offset);
@@ -170,7 +171,7 @@ Tensor PreparedCall::Output::described(DType dtype, DimSpan shape) const {
                    nullptr);
 }
 
-void PreparedCall::plan_whole(const Executable& flavor, std::span<const Data> arguments) {
+void PreparedCall::plan_whole(const Executable& flavor, std::span<const Data> arguments, Asker asker) {
   const compile::Stage& stage = flavor.program().stages[0];
   const compile::Segment& segment = stage.segment;
   std::vector<int64_t> symbols = bind_inputs(flavor.program(), arguments);
@@ -185,7 +186,7 @@ void PreparedCall::plan_whole(const Executable& flavor, std::span<const Data> ar
   const std::optional<std::vector<int64_t>> slots = flavor.evaluate(0, symbols);
   if (!slots) {
     return flavor.with(Executable::kCautious).or_frugally([&](const Executable& cautious) {
-      plan_whole(cautious, arguments);
+      plan_whole(cautious, arguments, asker);
     });
   }
 
@@ -207,9 +208,10 @@ void PreparedCall::plan_whole(const Executable& flavor, std::span<const Data> ar
     if (output.strides.empty()) new_bytes = checked_add(new_bytes, byte_size(output.tensor));
   }
 
+  if (asker.allocates_outputs) require_room_for_results(new_bytes, flavor.engine());
   const std::vector<Dims> strides = port_strides(segment, *slots, arguments);
-  plan::Schedule schedule =
-      schedule_within_budget(segment, {*slots, strides, requests}, flavor.engine(), 0, new_bytes);
+  plan::Schedule schedule = schedule_within_budget(segment, {*slots, strides, requests}, flavor.engine(),
+                                                   {0, new_bytes, asker.progress});
   for (Input& input : inputs_) {
     input.is_read = false;
     std::fill(input.region.begin(), input.region.end(), Interval());
@@ -335,7 +337,7 @@ std::vector<Data> PreparedCall::run_in_stages(std::vector<Data> arguments, Watch
   return results;
 }
 
-Ref<PreparedCall> prepare_model(const Executable& model, const lamina_call& call) {
+Ref<PreparedCall> prepare_model(const Executable& model, const lamina_call& call, Asker asker) {
   const InputMask deciding = deciding_inputs(model);
   Engine& engine = model.engine();
   Key key;
@@ -345,7 +347,7 @@ Ref<PreparedCall> prepare_model(const Executable& model, const lamina_call& call
   add_call(key, call);
   add_values(key, call, deciding);
   if (Ref<PreparedCall> hit = engine.cache.find<PreparedCall>(key)) return hit;
-  Ref<PreparedCall> prepared(new PreparedCall(model, call, {.deciding = deciding}));
+  Ref<PreparedCall> prepared(new PreparedCall(model, call, {.deciding = deciding}, asker));
   engine.cache.insert(key, prepared, prepared->bytes());
   return prepared;
 }

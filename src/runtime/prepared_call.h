@@ -5,6 +5,13 @@
 
 namespace lamina::runtime {
 
+/// Who asks for a plan. It does not change the plan.
+struct Asker {
+  const Progress* progress = nullptr;  ///< It may throw to end the planning.
+  /// It will take the outputs that have no strides from the heap, so they must fit in memory.
+  bool allocates_outputs = false;
+};
+
 /// Everything about a call of a model or an operator but its addresses: the C interface's launch.
 class PreparedCall : public Cached {
  public:
@@ -47,7 +54,7 @@ class PreparedCall : public Cached {
   };
 
   /// An operator's executable is kept alive; a model's must outlive every run.
-  PreparedCall(const Executable& executable, const lamina_call& call, Binding binding);
+  PreparedCall(const Executable& executable, const lamina_call& call, Binding binding, Asker asker = {});
 
   bool is_data_dependent() const { return !plan_; }
   std::span<const Input> inputs() const { return inputs_; }
@@ -79,7 +86,7 @@ class PreparedCall : public Cached {
   void read_inputs(const lamina_call& call, Binding binding, std::vector<const void*>& known);
   void add_input(const lamina_tensor& tensor, const void* deciding, std::vector<const void*>& known);
   void read_outputs(const lamina_call& call);
-  void plan_whole(const Executable& flavor, std::span<const Data> arguments);
+  void plan_whole(const Executable& flavor, std::span<const Data> arguments, Asker asker);
 
   const Executable& executable_;
   Ref<Executable> kept_;
@@ -91,6 +98,6 @@ class PreparedCall : public Cached {
 };
 
 /// Looks a call of a model up in its engine's cache, and plans it if it is not there.
-Ref<PreparedCall> prepare_model(const Executable& model, const lamina_call& call);
+Ref<PreparedCall> prepare_model(const Executable& model, const lamina_call& call, Asker asker);
 
 }  // namespace lamina::runtime

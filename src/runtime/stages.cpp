@@ -98,6 +98,11 @@ class Executable::Frame {
     return {state_.watchers.progress != nullptr ? &progress : nullptr, state_.watchers.trace};
   }
 
+  void report_progress(size_t stage, double done) const {
+    (*state_.watchers.progress)((static_cast<double>(stage) + done) /
+                                static_cast<double>(program_.stages.size()));
+  }
+
   int64_t held_bytes() const { return state_.held_bytes + working_bytes_; }
 
   void store(compile::Register where, Data data) {
@@ -125,12 +130,13 @@ class Executable::Frame {
 
     const std::optional<std::vector<int64_t>> slots = owner_.evaluate(index, symbols_);
     if (!slots) return nullptr;
-    Ref<PreparedStage> prepared = plan_stage(stage, *slots, held);
+    Ref<PreparedStage> prepared = plan_stage(index, *slots, held);
     engine_.cache.insert(key, prepared, prepared->plan.bytes());
     return prepared;
   }
 
-  Ref<PreparedStage> plan_stage(const Stage& stage, DimSpan slots, int64_t held) const {
+  Ref<PreparedStage> plan_stage(size_t index, DimSpan slots, int64_t held) const {
+    const Stage& stage = program_.stages[index];
     const Segment& segment = stage.segment;
     auto prepared = std::make_unique<PreparedStage>();
     prepared->held_bytes = held;
@@ -141,10 +147,13 @@ class Executable::Frame {
       output_bytes = checked_add(output_bytes, bytes);
       if (is_working(port.where)) prepared->held_bytes = checked_add(prepared->held_bytes, bytes);
     }
+    require_room_for_results(output_bytes, engine_);
     const std::vector<Dims> strides = port_strides(segment, slots, registers_);
-    prepared->plan = plan::Plan(
-        schedule_within_budget(segment, {slots, strides, {}}, engine_, prepared->held_bytes, output_bytes),
-        engine_.pool->threads());
+    const auto report = [&](double done) { report_progress(index, done); };
+    const Progress progress = report;
+    const Surroundings around{prepared->held_bytes, output_bytes, watchers_with(progress).progress};
+    prepared->plan = plan::Plan(schedule_within_budget(segment, {slots, strides, {}}, engine_, around),
+                                engine_.pool->threads());
     if (stage.dynamic) prepared->dynamic_params = plan::slot_values(stage.dynamic->params, slots);
     return prepared.release();
   }
@@ -162,10 +171,7 @@ class Executable::Frame {
       bases.push_back(tensor.data<std::byte>());
       store(segment.outputs[port].where, {std::move(tensor)});
     }
-    const auto report = [&](double done) {
-      (*state_.watchers.progress)((static_cast<double>(stage) + done) /
-                                  static_cast<double>(program_.stages.size()));
-    };
+    const auto report = [&](double done) { report_progress(stage, done); };
     const Progress progress = report;
     execute(prepared.plan, bases, *engine_.pool, watchers_with(progress), state_.repetition);
   }
