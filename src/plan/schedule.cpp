@@ -115,43 +115,54 @@ void propagate_tile(const Sequence& sequence, const Group& group, const Boxes& a
 }
 
 MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group& group, int axis) {
-  MovingAxes moving(sequence.flow.tensors.size(), kNone);
-  std::vector<bool> is_read(moving.size());
+  TensorId lowest = INT32_MAX;
+  TensorId highest = 0;
+  for (Position position = group.begin; position < group.end; ++position) {
+    for (const TensorId id : sequence.task(position).outputs) {
+      if (id == kNone) continue;
+      lowest = std::min(lowest, id);
+      highest = std::max(highest, id);
+    }
+  }
+  MovingAxes moving(lowest, highest);
+  std::vector<bool> read(static_cast<size_t>(highest - lowest + 1));
+  const auto is_read = [&](TensorId id) { return read[id - lowest]; };
+  const auto is_made_here = [&](TensorId id) { return group.holds(sequence.made_at[id]); };
+
   LocalBox needed(*driver_range(sequence, group, boxes));
   const int64_t length = needed[axis].size();
-  const auto guess = [&](TensorId id) {
-    return static_cast<std::int16_t>(similar_axis(boxes[id], axis, length));
-  };
-  const TensorId start = sequence.flow.tensors[group.driver].root;
-  is_read[start] = true;
-  if (int followed = axis; through_views(sequence.flow, group.driver, needed, &followed))
-    moving[start] = static_cast<std::int16_t>(followed);
+  if (const TensorId start = sequence.flow.tensors[group.driver].root; is_made_here(start)) {
+    read[start - lowest] = true;
+    if (int followed = axis; through_views(sequence.flow, group.driver, needed, &followed))
+      moving.set(start, followed);
+  }
 
-  for (Position position = group.tiled_end() - 1; position >= 0; --position) {
+  for (Position position = group.tiled_end() - 1; position >= group.begin; --position) {
     const Task& task = sequence.task(position);
     const TensorId first = task.outputs[0];
     if (!boxes.has(first)) continue;
     for (size_t index = 1; index < task.outputs.size() && moving[first] == kNone; ++index) {
       const TensorId other = task.outputs[index];
       if (other != kNone && moving[other] != kNone)
-        moving[first] = std::max<std::int16_t>(task.map->output(index)[moving[other]].axis, kNone);
+        moving.set(first, std::max<int>(task.map->output(index)[moving[other]].axis, kNone));
     }
-    if (!is_read[first] && moving[first] == kNone) moving[first] = guess(first);
+    if (!is_read(first) && moving[first] == kNone)
+      moving.set(first, similar_axis(boxes[first], axis, length));
     for (size_t index = 1; index < task.outputs.size(); ++index) {
       const TensorId other = task.outputs[index];
-      if (other == kNone || is_read[other]) continue;
+      if (other == kNone || is_read(other)) continue;
       const std::span<const AxisUse> uses = task.map->output(index);
       const auto same = std::find_if(uses.begin(), uses.end(),
                                      [&](const AxisUse& use) { return use.axis == moving[first]; });
       if (moving[first] != kNone && same != uses.end())
-        moving[other] = static_cast<std::int16_t>(same - uses.begin());
+        moving.set(other, static_cast<int>(same - uses.begin()));
     }
     sequence.for_each_input(task, [&](size_t index, TensorId root) {
-      int followed = moving[first];
-      if (moving[root] != kNone || sequence.made_at[root] == kNone) return;
-      is_read[root] = true;
-      if (root_region(sequence.flow, task, index, boxes[first], needed, &followed))
-        moving[root] = static_cast<std::int16_t>(followed);
+      if (!is_made_here(root) || moving[root] != kNone) return;
+      read[root - lowest] = true;
+      if (int followed = moving[first];
+          root_region(sequence.flow, task, index, boxes[first], needed, &followed))
+        moving.set(root, followed);
     });
   }
   return moving;

@@ -40,8 +40,18 @@ struct Sequence {
   std::vector<Position> last_read;  ///< kForever for an output. At least `made_at`.
 };
 
-/// For one loop, by tensor: the axis that moves with it, or kNone.
-using MovingAxes = std::vector<std::int16_t>;
+/// For one loop: the axis that moves with it, or kNone, of each tensor that its group makes.
+class MovingAxes {
+ public:
+  MovingAxes(TensorId first, TensorId last) : first_(first), axes_(last - first + 1, kNone) {}
+
+  int operator[](TensorId id) const { return axes_[id - first_]; }
+  void set(TensorId id, int axis) { axes_[id - first_] = static_cast<std::int16_t>(axis); }
+
+ private:
+  TensorId first_;
+  std::vector<std::int16_t> axes_;
+};
 
 struct Loop {
   int axis;  ///< Of the group's driver.
@@ -70,7 +80,7 @@ struct Group {
 /// How much of a schedule a walk visits. A sample has both ends of each loop and a run of tiles between them.
 enum class Coverage : std::uint8_t { all, sample };
 
-/// Traces an axis of a group's driver back through all kernels before its end. `boxes` says what is needed of
+/// Traces an axis of a group's driver back through its kernels. `boxes` says what is needed of
 /// each tensor. Any answer would give right results; a good one gives small tiles.
 MovingAxes trace_axis(const Sequence& sequence, const Boxes& boxes, const Group& group, int axis);
 

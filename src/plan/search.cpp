@@ -8,8 +8,10 @@
 namespace lamina::plan {
 namespace {
 
-/// No group is longer, which keeps the search linear in the size of the model.
-constexpr Position kLongestGroup = 512;
+/// In a sequence of n kernels, any group may hold this many over n of them, and at least the next number.
+constexpr int64_t kReachTimesKernels = int64_t{1} << 17;
+constexpr Position kLeastReach = 64;
+constexpr Position kLongestGroup = 4096;
 /// Measured: the cycles that `explore` spends for each end of a group and each kernel that it could hold.
 constexpr double kExploringCycles = 20'000;
 /// A quick search cuts the largest tensor into no finer tiles than this many to the cache.
@@ -325,6 +327,28 @@ void Search::choose_cuts() {
   }
 }
 
+// Pricing every group of a long sequence would take quadratic time. But a long group may as well end at the
+// narrowest cut nearby, so a cut reaches back in proportion to its distance from a narrower one. Those
+// distances add up to about n log n.
+Position Search::reach_of(Position end) const {
+  constexpr Position kReachADistance = 16;
+  const Position count = sequence_.size();
+  const auto usual = static_cast<Position>(std::max<int64_t>(kReachTimesKernels / count, kLeastReach));
+  if (end <= usual) return end;
+  // A hash scatters the winners among equally narrow cuts.
+  const auto width = [&](Position cut) {
+    return std::pair(bytes_across_[cut], static_cast<std::uint32_t>(cut) * 2654435761U);
+  };
+  const auto is_narrower = [&](Position cut) {
+    return cut > 0 && cut <= count && is_cut_[cut] && width(cut) < width(end);
+  };
+  Position distance = 1;
+  while (distance * kReachADistance < kLongestGroup && !is_narrower(end - distance) &&
+         !is_narrower(end + distance))
+    ++distance;
+  return std::min(end, std::max(usual, distance * kReachADistance));
+}
+
 bool Search::follows_large_tensor(Position position) const {
   constexpr Position kReach = 4;
   for (Position before = std::max(position - kReach, 0); before < position; ++before) {
@@ -344,11 +368,22 @@ double Search::quick_exploring_cycles() const {
   return cycles;
 }
 
+void Search::offer(std::vector<Option>& rivals, const Option& option) {
+  const auto beats = [](const Option& a, const Option& b) {
+    return a.bytes <= b.bytes && a.cycles <= b.cycles;
+  };
+  if (std::any_of(rivals.begin(), rivals.end(), [&](const Option& rival) { return beats(rival, option); }))
+    return;
+  std::erase_if(rivals, [&](const Option& rival) { return beats(option, rival); });
+  rivals.push_back(option);
+}
+
 void Search::explore(const Scope& scope, Interrupter interrupter) {
   const int64_t bytes = scope.bytes;
   const Tilings tilings(sequence_, boxes_, scope.splits_reductions);
   Pricer pricer(*this);
   tilings_.clear();
+  std::vector<std::vector<Option>> by_length;
   double largest = 0;
   for (const int64_t stored : stored_bytes_) largest = std::max(largest, static_cast<double>(stored));
   const double room = std::clamp(static_cast<double>(bytes) / 2, 1.0, cost::kCacheBytes);
@@ -361,22 +396,40 @@ void Search::explore(const Scope& scope, Interrupter interrupter) {
     // With more tiles, the last kernel's launches alone would lose too much.
     const double most_tiles =
         (scope.excess_cycles + cycles_before_[end] - cycles_before_[end - 1]) / cost::kLaunchCycles;
-    for (Group& group : tilings.ending_at(end, std::min(most_tiles, useful_tiles))) {
-      const size_t before = options.size();
+    const Position earliest = end - reach_of(end);
+    std::vector<Group> groups = tilings.ending_at(earliest, end, std::min(most_tiles, useful_tiles));
+    for (std::int32_t tiling = 0; tiling < std::ssize(groups); ++tiling) {
       interrupter.tick();
-      pricer.start(group);
-      for (Position begin = end - 1; begin >= std::max(end - kLongestGroup, 0); --begin) {
+      pricer.start(groups[tiling]);
+      for (Position begin = end - 1; begin >= earliest; --begin) {
         pricer.extend(begin);
         const double excess = pricer.cycles() - (cycles_before_[end] - cycles_before_[begin]);
         if (bytes_across_[end] + pricer.tile_bytes() > bytes || excess > scope.excess_cycles) break;
-        const int64_t total = pricer.bytes();
         if (!is_cut_[begin]) continue;
-        if (total <= bytes)
-          options.push_back({begin, static_cast<std::int32_t>(tilings_.size()), total, pricer.cycles()});
+        if (std::ssize(by_length) <= end - begin) by_length.resize(end - begin + 1);
+        if (pricer.bytes() <= bytes)
+          offer(by_length[end - begin], {begin, tiling, pricer.bytes(), pricer.cycles()});
         if (scope.is_quick && !follows_large_tensor(begin + 1) && !follows_large_tensor(begin)) break;
       }
-      if (options.size() > before) tilings_.push_back(std::move(group));
     }
+    keep(by_length, groups, options);
+  }
+}
+
+void Search::keep(std::span<std::vector<Option>> offered, std::span<Group> groups,
+                  std::vector<Option>& options) {
+  std::vector<std::int32_t> kept_at(groups.size(), kNone);
+  for (std::vector<Option>& rivals : offered) {
+    for (Option option : rivals) {
+      std::int32_t& index = kept_at[option.tiling];
+      if (index == kNone) {
+        index = static_cast<std::int32_t>(tilings_.size());
+        tilings_.push_back(std::move(groups[option.tiling]));
+      }
+      option.tiling = index;
+      options.push_back(option);
+    }
+    rivals.clear();
   }
 }
 

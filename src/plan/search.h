@@ -52,8 +52,16 @@ class Search {
     double cycles;
   };
 
+  /// Adds an option to some that have its begin, unless one is as small and as quick. Drops those that it
+  /// beats.
+  static void offer(std::vector<Option>& rivals, const Option& option);
+  /// Moves the offered options to `options`, and those of `groups` that they refer to into `tilings_`.
+  void keep(std::span<std::vector<Option>> offered, std::span<Group> groups, std::vector<Option>& options);
+
   void price_untiled();
   void choose_cuts();
+  /// The most kernels that a group which ends there may hold.
+  Position reach_of(Position end) const;
   bool follows_large_tensor(Position position) const;
   bool is_far(TensorId id) const;
 

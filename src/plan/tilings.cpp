@@ -139,14 +139,14 @@ Tilings::Tilings(const Sequence& sequence, const Boxes& boxes, bool splits_reduc
   }
 }
 
-std::vector<Group> Tilings::ending_at(Position end, double most_tiles) const {
+std::vector<Group> Tilings::ending_at(Position earliest, Position end, double most_tiles) const {
   std::vector<Group> groups;
   groups.reserve(128);
   const Task& last = sequence_.task(end - 1);
   if (!boxes_.has(last.outputs[0])) return groups;
-  propose({.end = end, .driver = last.outputs[0]}, most_tiles, groups);
+  propose({.begin = earliest, .end = end, .driver = last.outputs[0]}, most_tiles, groups);
   if (splits_reductions_ && can_reduce_in_parts(last))
-    propose({.end = end, .driver = last.inputs[0], .reduces = true}, most_tiles, groups);
+    propose({.begin = earliest, .end = end, .driver = last.inputs[0], .reduces = true}, most_tiles, groups);
   return groups;
 }
 

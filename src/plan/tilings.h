@@ -10,8 +10,8 @@ class Tilings {
   /// `boxes` is what is needed of each tensor.
   Tilings(const Sequence& sequence, const Boxes& boxes, bool splits_reductions);
 
-  /// Groups with their driver and loops. Where they begin is left to the caller.
-  std::vector<Group> ending_at(Position end, double most_tiles) const;
+  /// Groups with their driver and loops. They begin at `earliest`, and the caller may shorten them.
+  std::vector<Group> ending_at(Position earliest, Position end, double most_tiles) const;
 
  private:
   void propose(const Group& base, double most_tiles, std::vector<Group>& groups) const;

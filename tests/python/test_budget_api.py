@@ -209,3 +209,14 @@ def test_a_signal_stops_a_call():
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert model.run({"trips": np.array(3), "x": np.zeros(4, np.float32)})["y"].tolist() == [3] * 4
+
+
+def test_a_very_deep_model_is_tiled_from_end_to_end():
+    depth = 701
+    body = " ".join(f"x{n + 1} = Conv(x{n}, w)" for n in range(depth))
+    weights = np.eye(4, dtype=np.float32)[[1, 2, 3, 0], :, None, None]
+    graph = f"(float[1, 4, height, width] x0) => (x{depth}) {{ {body} }}"
+    model = lamina.load(encode(graph, w=weights), memory_budget="256KiB")
+    x = np.random.default_rng(0).standard_normal((1, 4, 160, 160), np.float32)
+    assert x.nbytes > model.plan({"height": 160, "width": 160})["memory_budget"]
+    np.testing.assert_array_equal(model.run({"x0": x})[f"x{depth}"], np.roll(x, -depth, axis=1))
