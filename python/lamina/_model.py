@@ -34,20 +34,6 @@ def _slices(regions: dict[str, list[tuple[int, int]]]) -> dict[str, tuple[slice,
     return {name: tuple(slice(*interval) for interval in box) for name, box in regions.items()}
 
 
-def _stamp(source: str | _core.Source) -> tuple[int, ...]:
-    """Changes when a model is saved again, which may alter no byte but those of weights in other files."""
-    if not isinstance(source, str):
-        return ()
-    try:
-        # A SavedModel's index has the checksums of its variables.
-        status = os.stat(
-            os.path.join(source, "variables/variables.index") if os.path.isdir(source) else source
-        )
-    except (OSError, ValueError):
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
 class Recipe(NamedTuple):
     """What it takes to load a model in another process. Unpickling one loads nothing."""
 
@@ -80,7 +66,6 @@ class Model:
 
     def __init__(self, compiled: _core.Model, source: str | _core.Source, options: dict[str, Any], /) -> None:
         self._compiled, self._source, self._options = compiled, source, options
-        self._stamp = _stamp(source)
         self._fingerprint: int | None = None
         ranks = {name: len(shape) for name, _, shape in compiled.outputs() if shape is not None}
         self._output_ranks = {_arguments.other_spelling(name): rank for name, rank in ranks.items()} | ranks
@@ -237,11 +222,6 @@ class Model:
 
     def _recipe(self) -> Recipe:
         if self._fingerprint is None:
-            # Weights in other files are hashed as they are now, so new ones would pass as this model's.
-            if _stamp(self._source) != self._stamp:
-                raise ModelError(
-                    f"{self._source}: the model has been replaced or removed since it was loaded"
-                )
             self._fingerprint = _core.fingerprint(self._compiled)
         source = self._source if isinstance(self._source, str) else _core.contents_of(self._source)
         return Recipe(source, self._options, self._fingerprint)
@@ -252,7 +232,8 @@ class Model:
                 f"{name}: {dtype}{shape or ''}".replace("'", "") for name, dtype, shape in tensors
             )
 
-        return f"<lamina.Model ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+        text = f"<lamina.Model ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
     def _intervals(self, regions: Mapping[str, Region]) -> dict[str, list[tuple[int, int]]]:
         if not isinstance(regions, Mapping):

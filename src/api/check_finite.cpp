@@ -205,7 +205,7 @@ void Model::check_finite(const Feeds& feeds, const RunOptions& options) const tr
     return variant->check_finite(feeds, options);
   const std::vector<Data> arguments = impl_->arguments(feeds, options);
   const Options& load_options = impl_->load_options;
-  Graph graph = api::load_graph(impl_->file, impl_->origin, load_options);
+  Graph graph = api::load_graph(impl_->file, impl_->path, load_options);
   Watcher watcher;
   watcher.instrument(graph, "");
   for (size_t index = 0; index < arguments.size(); ++index) {

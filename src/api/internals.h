@@ -21,7 +21,7 @@ struct TensorNames {
 /// What the command and the Python package need beyond the public interface.
 struct Internals {
   static AxisSplit axis_split(const Model& model, const std::string& output, int axis, const DimValues& dims);
-  /// A hash of the model's file as it was loaded, and of the weights in other files as they are now.
+  /// A hash of the model's file and weights. Throws ModelError if a file of weights has been replaced.
   static std::uint64_t fingerprint(const Model& model);
   static TensorNames tensor_names(const Shapes& shapes);
 };

@@ -31,8 +31,8 @@ Bytes read_source(const Source& source) {
   return formats::open_model(source.path());
 }
 
-Graph load_graph(const Bytes& file, const Source& source, const Options& options) {
-  return formats::import_model(file, source.path(), selection_of(options));
+Graph load_graph(const Bytes& file, const formats::ModelPath& path, const Options& options) {
+  return formats::import_model(file, path, selection_of(options));
 }
 
 std::vector<TensorInfo> overridable_inputs(const Graph& graph) {

@@ -2,6 +2,7 @@
 
 #include "base/mapped_file.h"
 #include "compile/signature.h"
+#include "formats/model_path.h"
 #include "formats/selection.h"
 #include "lamina/lamina.hpp"
 
@@ -12,7 +13,10 @@ Bytes read_source(const Source& source);
 formats::Selection selection_of(const Options& options);
 
 /// Imports a model, and gives it the input shapes and the outputs that the options choose.
-Graph load_graph(const Bytes& file, const Source& source, const Options& options);
+Graph load_graph(const Bytes& file, const formats::ModelPath& path, const Options& options);
+inline Graph load_graph(const Bytes& file, const Source& source, const Options& options) {
+  return load_graph(file, formats::ModelPath(source.path()), options);
+}
 
 /// See Model::overridable_inputs.
 std::vector<TensorInfo> overridable_inputs(const Graph& graph);

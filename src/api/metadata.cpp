@@ -46,8 +46,8 @@ std::uint64_t Internals::fingerprint(const Model& model) {
   const std::string_view file = model.impl_->file.view;
   const std::uint64_t hash = XXH3_64bits(file.data(), file.size());
   if (model.impl_->origin.contents()) return hash;
-  return hash_other_weights(
-      api::load_graph(model.impl_->file, model.impl_->origin, model.impl_->load_options), file, hash);
+  return hash_other_weights(api::load_graph(model.impl_->file, model.impl_->path, model.impl_->load_options),
+                            file, hash);
 }
 
 }  // namespace lamina

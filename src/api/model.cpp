@@ -78,12 +78,13 @@ std::shared_ptr<runtime::Engine> make_engine(const Options& options) {
 }
 
 LoadedModel::LoadedModel(const Source& source, const Options& options,
-                         std::shared_ptr<runtime::Engine> shared, const Bytes* contents) try
+                         std::shared_ptr<runtime::Engine> shared, const LoadedModel* first) try
     : origin(source),
       load_options(options),
-      file(contents != nullptr ? *contents : read_source(source)),
+      file(first != nullptr ? first->file : read_source(source)),
+      path(first != nullptr ? first->path : formats::ModelPath(source.path())),
       engine_owner(std::move(shared)),
-      executable(noting_overridable(load_graph(file, source, options), overridable), dim_bounds(options),
+      executable(noting_overridable(load_graph(file, path, options), overridable), dim_bounds(options),
                  engine, runtime::Executable::Role::model) {
   // The usual compilation failed, and the cautious one may only have put the failure off until a call.
   if (executable.program().is_cautious) blame_fixed_sizes(source, options);
@@ -165,7 +166,7 @@ std::optional<Model> Model::Impl::variant_for(const Feeds& feeds) const {
     const auto number = [](const auto& entry) { return entry.second.impl_->executable.id(); };
     variants_.erase(std::ranges::min_element(variants_, {}, number));
   }
-  Model variant(std::make_shared<Impl>(origin, options, engine_owner, &file));
+  Model variant(std::make_shared<Impl>(origin, options, engine_owner, this));
   return variants_.emplace(std::move(names), std::move(variant)).first->second;
 }
 

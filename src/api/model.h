@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/mapped_file.h"
+#include "formats/model_path.h"
 #include "lamina/lamina.hpp"
 #include "runtime/executable.h"
 
@@ -14,9 +15,9 @@ std::shared_ptr<runtime::Engine> make_engine(const Options& options);
 
 /// What both the C++ and the C interface hold of a model.
 struct LoadedModel {
-  /// `contents` are those of the source, if they have been read already.
+  /// `first` is another compilation of the same source, whose files this one shares.
   LoadedModel(const Source& source, const Options& options, std::shared_ptr<runtime::Engine> shared,
-              const Bytes* contents = nullptr);
+              const LoadedModel* first = nullptr);
 
   /// These throw InputError.
   size_t input_index(const std::string& name) const;
@@ -30,6 +31,7 @@ struct LoadedModel {
   Source origin;
   Options load_options;
   Bytes file;
+  formats::ModelPath path;
   std::vector<TensorInfo> overridable;
 
   const std::shared_ptr<runtime::Engine> engine_owner;

@@ -139,7 +139,7 @@ Report Model::plan(const DimValues& dims, const Regions& regions, const TargetOp
   const plan::Sizing sizing = sizing_for(target);
   const std::vector<runtime::OutputWish> wishes = impl_->wishes(regions);
   const auto source_within = [&](std::span<const sym::Range> ranges) {
-    return store_source(api::load_graph(impl_->file, impl_->origin, impl_->load_options), program, ranges,
+    return store_source(api::load_graph(impl_->file, impl_->path, impl_->load_options), program, ranges,
                         sizing);
   };
 

@@ -19,8 +19,7 @@ std::string title_of(const Source& source) {
 
 void Model::save_plan_page(const Report& plan, const std::string& path) const {
   const auto page_within = [&](const compile::DimBounds& bounds) {
-    const compile::Analysis analysis(api::load_graph(impl_->file, impl_->origin, impl_->load_options),
-                                     bounds);
+    const compile::Analysis analysis(api::load_graph(impl_->file, impl_->path, impl_->load_options), bounds);
     return report::plan_page(title_of(impl_->origin), plan.json, analysis);
   };
   std::string page;

@@ -90,7 +90,8 @@ void Shapes::require_known(const std::vector<std::string>& operators) const {
 
 void Shapes::save(const std::string& path) const {
   if (const auto container = formats::tensorflow::container_of(impl_->file.view))
-    return api::save_annotated({impl_->file, *container, impl_->path}, impl_->options, path);
+    return api::save_annotated({impl_->file, *container, formats::ModelPath(impl_->path)}, impl_->options,
+                               path);
   if (!impl_->options.outputs.empty())
     fail<InputError>("an ONNX model is written back whole, so its outputs cannot be chosen at the same time");
   formats::onnx::write_annotated(impl_->file.view, impl_->path,

@@ -140,7 +140,7 @@ Report Model::slice(const Regions& outputs, const DimValues& dims, const TargetO
   if (profile.has_formats()) {
     const Options& options = impl_->load_options;
     formats = api::port_formats(
-        {api::load_graph(impl_->file, impl_->origin, options), api::dim_bounds(options)}, profile);
+        {api::load_graph(impl_->file, impl_->path, options), api::dim_bounds(options)}, profile);
     std::vector<bool> is_wanted(impl_->outputs.size(), outputs.empty());
     for (const auto& region : outputs) is_wanted[impl_->output_index(region.first)] = true;
     keep_flagged(formats.outputs, is_wanted);

@@ -46,7 +46,7 @@ NamedArrays parse_arrays(const Bytes& file, const std::string& path) {
     fail<InputError>(
         "this is not a .npy file, a .npz archive or a whole ONNX tensor; write one with numpy.save");
   try {
-    return {{*name, onnx::TensorReader(file, path).dense(file.view)}};
+    return {{*name, onnx::TensorReader(file, ModelPath(path)).dense(file.view)}};
   } catch (const Error& error) {
     throw InputError(error.what());
   }

@@ -11,8 +11,8 @@
 namespace lamina::formats {
 namespace {
 
-Graph import_onnx(const Bytes& file, const std::string& path) {
-  if (const auto other = tensorflow::describe_path(path)) fail<ModelError>("{}", *other);
+Graph import_onnx(const Bytes& file, const ModelPath& path) {
+  if (const auto other = tensorflow::describe_path(path.name())) fail<ModelError>("{}", *other);
   if (const auto other = describe_other_format(file.view)) fail<ModelError>("{}", *other);
   return onnx::import_graph(file, path);
 }
@@ -32,14 +32,14 @@ Bytes open_model(const std::string& path) {
   }
 }
 
-Graph import_model(const Bytes& file, const std::string& path, const Selection& selection) {
+Graph import_model(const Bytes& file, const ModelPath& path, const Selection& selection) {
   Graph graph;
   try {
     if (const auto container = tensorflow::container_of(file.view))
       return tensorflow::Model(file, *container, path).import(selection);
-    graph = import_onnx(file, tensorflow::model_file(path));
+    graph = import_onnx(file, path);
   } catch (const Error&) {
-    rethrow_with_context(path.empty() ? "the model's bytes" : tensorflow::model_file(path));
+    rethrow_with_context(path.empty() ? "the model's bytes" : path.name());
   }
   if (!selection.signature.empty()) fail<InputError>("an ONNX model has no signatures; a SavedModel has");
   if (!selection.function.empty()) fail<InputError>("only a TensorFlow model's functions can be chosen");

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/mapped_file.h"
+#include "formats/model_path.h"
 #include "formats/selection.h"
 #include "graph/graph.h"
 
@@ -13,11 +14,10 @@ namespace lamina::formats {
 Bytes open_model(const std::string& path);
 
 /// Reads a model of any supported format, told by its content. Constants refer to `file`, and are not read.
-/// `path` names the model in messages and locates its weights; it is empty for a model given as bytes.
 ///
 /// Operators that Lamina does not know stay in the graph. Throws ModelError, UnsupportedError, or
 /// InputError for a selection that does not suit the model.
-Graph import_model(const Bytes& file, const std::string& path, const Selection& selection = {});
+Graph import_model(const Bytes& file, const ModelPath& path, const Selection& selection = {});
 
 /// Whether a value is a constant that the file also lists as an input, so that a caller may replace it.
 inline bool is_overridable(const Value& value) { return value.constant && value.declared.is_optional; }

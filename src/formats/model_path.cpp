@@ -1,9 +1,17 @@
-#include "formats/side_files.h"
+#include "formats/model_path.h"
 
+#include <sys/stat.h>
+
+#include <array>
 #include <filesystem>
+#include <map>
+#include <mutex>
 
+#include "base/descriptor.h"
 #include "base/error.h"
+#include "base/lock.h"
 #include "formats/sniff.h"
+#include "formats/tensorflow/container.h"
 
 namespace lamina::formats {
 namespace {
@@ -18,7 +26,7 @@ bool climbs_out(const fs::path& relative) {
 /// links both the model and its data into one folder of blobs, so the model's real folder counts too.
 fs::path resolve(const fs::path& model, std::string_view location) {
   if (!climbs_out(location) && location.find('\0') == std::string_view::npos) {
-    const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
+    const fs::path folder = fs::canonical(model.parent_path());
     fs::path file = fs::canonical(folder / location);
     if (!climbs_out(file.lexically_relative(folder)) ||
         !climbs_out(file.lexically_relative(fs::canonical(model).parent_path()))) {
@@ -28,19 +36,46 @@ fs::path resolve(const fs::path& model, std::string_view location) {
   fail<ModelError>("its data file '{}' lies outside the model's folder, which is not allowed", location);
 }
 
+using Stamp = std::array<std::int64_t, 4>;
+
+Stamp stamp_of(const fs::path& file) {
+  struct stat status {};
+  if (::stat(file.c_str(), &status) != 0) throw_errno();
+  return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
+          status.st_mtim.tv_nsec};
+}
+
 }  // namespace
 
-Bytes map_side_file(const std::string& model_path, std::string_view location) try {
-  const fs::path file = resolve(model_path, location);
+struct ModelPath::Record {
+  std::mutex mutex;
+  std::map<std::string, Stamp> stamps;  ///< By location.
+};
+
+ModelPath::ModelPath(const std::string& given)
+    : name_(tensorflow::model_file(given)), record_(std::make_shared<Record>()) {
+  std::error_code ignored;  // Without a working directory, opening a side file gives the error.
+  absolute_ = fs::absolute(name_, ignored).string();
+}
+
+Bytes ModelPath::map_side_file(std::string_view location) const try {
+  LAMINA_ASSERT(!empty());
+  const fs::path file = resolve(absolute_, location);
   if (!fs::is_regular_file(file)) fail<ModelError>("its data file '{}' is not a regular file", location);
-  return map_file(file.string());
+  Bytes contents = map_file(file.string());
+  const Stamp stamp = stamp_of(file);
+  const Lock lock(record_->mutex);
+  if (record_->stamps.emplace(location, stamp).first->second != stamp)
+    fail<ModelError>("its data file '{}' has been replaced since the model was loaded; load it again",
+                     location);
+  return contents;
 } catch (const std::system_error& error) {
   fail<ModelError>("cannot read its data file '{}', which belongs beside the model: {}", location,
                    error.code().message());
 }
 
-Bytes open_data_file(const std::string& model_path, std::string_view location) {
-  Bytes file = map_side_file(model_path, location);
+Bytes ModelPath::open_data_file(std::string_view location) const {
+  Bytes file = map_side_file(location);
   if (file.view.size() < 1024 && is_git_lfs_pointer(file.view))
     fail<ModelError>("its data file '{}' is a Git LFS pointer; fetch the data with `git lfs pull`", location);
   if (is_html(file.view))

@@ -59,7 +59,7 @@ std::string model(const std::string& graph, int64_t opset = 21) {
 
 Graph load(std::string encoded) {
   const auto owner = std::make_shared<std::string>(std::move(encoded));
-  return import_model({*owner, owner}, "");
+  return import_model({*owner, owner}, {});
 }
 
 Names labels(const Graph& graph) {
@@ -96,7 +96,7 @@ TEST(OnnxImport, NeverTouchesTheWeights) {
   encoded.copy(bytes, encoded.size());
   ASSERT_EQ(::mprotect(bytes + kPage, 3 * kPage, PROT_NONE), 0);
 
-  const Graph graph = import_model({{bytes, encoded.size()}, nullptr}, "");
+  const Graph graph = import_model({{bytes, encoded.size()}, nullptr}, {});
   EXPECT_TRUE(graph.inputs.empty());
   const char* weights = graph.values[graph.outputs[0]].constant.data<char>();
   EXPECT_TRUE(weights > bytes && weights < bytes + kPage);

@@ -58,7 +58,7 @@ std::string table_of(std::string_view block, char compression) {
 }  // namespace
 
 void read_model(std::string_view input) {
-  for (const Value& value : formats::import_model({input, nullptr}, "").values) touch(value.constant);
+  for (const Value& value : formats::import_model({input, nullptr}, {}).values) touch(value.constant);
   const Shapes shapes = Shapes::infer(Source::bytes(std::string(input)));
   shapes.json();
   shapes.summary();
@@ -85,7 +85,7 @@ void read_bundle(std::string_view input) {
   folder.write("saved.index", index);
   for (size_t shard = 0; shard < shards.size(); ++shard)
     folder.write(text("saved.data-{:05}-of-{:05}", shard, shards.size()), shards[shard]);
-  tf::Bundle bundle(folder.file("saved.meta"), "saved");
+  tf::Bundle bundle(formats::ModelPath(folder.file("saved.meta")), "saved");
   for (const auto& entry : table) {
     attempt([&] { touch(bundle.read(entry.first)); });
     attempt([&] { touch(bundle.read(entry.first, part)); });
@@ -94,7 +94,7 @@ void read_bundle(std::string_view input) {
 }
 
 void read_arrays(std::string_view input) {
-  for (const auto& [name, array] : formats::parse_arrays({input, nullptr}, "")) touch(array);
+  for (const auto& [name, array] : formats::parse_arrays({input, nullptr}, {})) touch(array);
 }
 
 void read_profile(std::string_view input) {

@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include "base/error.h"
-#include "formats/side_files.h"
 #include "formats/wire.h"
 
 namespace lamina::formats::onnx {
@@ -27,7 +26,7 @@ const Bytes& ExternalData::open(std::string_view location) {
   if (model_path_.empty()) {
     fail<ModelError>("its data is in the file '{}', so the model must be loaded by its path", location);
   }
-  return files_[location] = open_data_file(model_path_, location);
+  return files_[location] = model_path_.open_data_file(location);
 }
 
 Bytes ExternalData::find(const std::vector<std::string_view>& entries, std::int64_t size) {

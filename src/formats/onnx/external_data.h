@@ -2,19 +2,18 @@
 
 #include <cstdint>
 #include <map>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/mapped_file.h"
+#include "formats/model_path.h"
 
 namespace lamina::formats::onnx {
 
 /// The files beside a model that hold its weights. Each is opened once.
 class ExternalData {
  public:
-  /// `model_path` is empty for a model given as bytes.
-  explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}
+  explicit ExternalData(ModelPath model_path) : model_path_(std::move(model_path)) {}
 
   /// The bytes that a tensor's `external_data` entries point to; `size` of them, unless they give a length.
   Bytes find(const std::vector<std::string_view>& entries, std::int64_t size);
@@ -22,7 +21,7 @@ class ExternalData {
  private:
   const Bytes& open(std::string_view location);
 
-  std::string model_path_;
+  ModelPath model_path_;
   std::map<std::string_view, Bytes> files_;
 };
 

@@ -125,7 +125,7 @@ Tensor value_of_constant(const Attributes& attributes) {
 
 class Importer {
  public:
-  Importer(const ModelMessage& model, const Bytes& file, const std::string& path)
+  Importer(const ModelMessage& model, const Bytes& file, const ModelPath& path)
       : tensors_(file, path), is_from_pytorch_(model.producer == "pytorch") {
     for (const FunctionMessage& function : model.functions) {
       functions_[{function.domain, function.name, function.overload}] = &function;
@@ -353,7 +353,7 @@ ModelMessage parse_whole_model(std::string_view contents) {
 
 }  // namespace
 
-Graph import_graph(const Bytes& file, const std::string& path) {
+Graph import_graph(const Bytes& file, const ModelPath& path) {
   const ModelMessage model = parse_whole_model(file.view);
   return Importer(model, file, path).build(*model.graph, {model.opset}, {});
 }

@@ -13,7 +13,7 @@ namespace lamina::formats::onnx {
 /// Decodes the tensors of one model file. Wherever the encoding allows, they refer to the file's bytes.
 class TensorReader {
  public:
-  TensorReader(const Bytes& file, std::string path) : owner_(file.owner), external_(std::move(path)) {}
+  TensorReader(const Bytes& file, ModelPath path) : owner_(file.owner), external_(std::move(path)) {}
 
   /// Reads a TensorProto.
   Tensor dense(std::string_view encoded);

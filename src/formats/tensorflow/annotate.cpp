@@ -7,7 +7,7 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "formats/side_files.h"
+#include "formats/model_path.h"
 #include "formats/splice.h"
 
 namespace lamina::formats::tensorflow {
@@ -161,8 +161,8 @@ Splice annotated_graph(const Model& model, const Request& request, const ShapeNo
 }
 
 /// Leaves out hidden files, and the fingerprint, which would not be that of the copy.
-void copy_other_files(const std::string& model_path, const fs::path& target) {
-  const fs::path folder = fs::absolute(model_path).parent_path();
+void copy_other_files(const ModelPath& model_path, const fs::path& target) {
+  const fs::path folder = fs::path(model_path.absolute()).parent_path();
   if (fs::equivalent(folder, target)) return;
   std::vector<fs::path> files;
   for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::recursive_directory_iterator();
@@ -173,12 +173,12 @@ void copy_other_files(const std::string& model_path, const fs::path& target) {
       entry.disable_recursion_pending();
     } else if (entry->is_directory() && !entry->is_symlink()) {
       fs::create_directories(target / name);
-    } else if (name != fs::path(model_path).filename() && name != "fingerprint.pb") {
+    } else if (name != fs::path(model_path.name()).filename() && name != "fingerprint.pb") {
       files.push_back(name);
     }
   }
   for (const fs::path& name : files) {
-    const Bytes contents = map_side_file(model_path, name.string());
+    const Bytes contents = model_path.map_side_file(name.string());
     write_file_atomically((target / name).string(), {&contents.view, 1});
   }
 }

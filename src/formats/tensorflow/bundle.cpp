@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "formats/side_files.h"
 #include "formats/tensorflow/messages.h"
 #include "formats/wire.h"
 #include "kernels/copy.h"
@@ -118,10 +117,10 @@ struct Bundle::Entry {
   std::vector<Piece> pieces;  ///< If there are any, each has an entry of its own.
 };
 
-Bundle::Bundle(std::string model_path, std::string prefix)
+Bundle::Bundle(ModelPath model_path, std::string prefix)
     : model_path_(std::move(model_path)), prefix_(std::move(prefix)) {
   try {
-    table_ = read_table(open_data_file(model_path_, prefix_ + ".index").view);
+    table_ = read_table(model_path_.open_data_file(prefix_ + ".index").view);
     if (!table_.contains("")) throw WireError("it has no header");
     for_each_field(table_.at(""), [&](const Field& field) {
       if (field.number() == 1) shard_count_ = field.integer();
@@ -165,7 +164,7 @@ Bundle::Entry Bundle::entry_of(std::string_view key) const try {
 
 Bytes Bundle::contents_of(const Entry& entry) {
   const std::string name = text("{}.data-{:05}-of-{:05}", prefix_, entry.shard, shard_count_);
-  if (!shards_.contains(entry.shard)) shards_.emplace(entry.shard, open_data_file(model_path_, name));
+  if (!shards_.contains(entry.shard)) shards_.emplace(entry.shard, model_path_.open_data_file(name));
   const Bytes& shard = shards_.at(entry.shard);
   if (entry.size > std::ssize(shard.view) - entry.offset) {
     fail<ModelError>(

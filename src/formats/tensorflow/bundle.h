@@ -2,6 +2,7 @@
 
 #include "base/box.h"
 #include "base/mapped_file.h"
+#include "formats/model_path.h"
 #include "formats/tensorflow/table.h"
 #include "lamina/tensor.hpp"
 
@@ -11,7 +12,7 @@ namespace lamina::formats::tensorflow {
 class Bundle {
  public:
   /// `prefix` starts from the folder of the model's file.
-  Bundle(std::string model_path, std::string prefix);
+  Bundle(ModelPath model_path, std::string prefix);
 
   bool contains(std::string_view key) const { return !key.empty() && table_.contains(key); }
 
@@ -30,7 +31,7 @@ class Bundle {
   Tensor map_tensor(const Entry& entry);
   Tensor assemble(std::string_view key, const Entry& whole, const Box& box);
 
-  std::string model_path_;
+  ModelPath model_path_;
   std::string prefix_;
   Table table_;
   int64_t shard_count_ = 0;

@@ -54,13 +54,13 @@ void check_type(const NodeDef& variable, const Tensor& value) {
 
 }  // namespace
 
-Checkpoint::Checkpoint(const GraphDef& graph, const MetaGraph& meta, Container container, std::string path)
+Checkpoint::Checkpoint(const GraphDef& graph, const MetaGraph& meta, Container container, ModelPath path)
     : graph_(graph), restore_op_(meta.restore_op), container_(container), path_(std::move(path)) {}
 
 void Checkpoint::open() {
   if (path_.empty())
     fail<ModelError>("its value is in a checkpoint, so the model must be loaded by its path");
-  const std::filesystem::path path = path_;
+  const std::filesystem::path path = path_.absolute();
   const std::string prefix =
       container_ == Container::saved_model ? "variables/variables" : path.stem().string();
   std::error_code ignored;

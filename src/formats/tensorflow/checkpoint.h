@@ -10,8 +10,7 @@ namespace lamina::formats::tensorflow {
 /// PREFIX.meta in the checkpoint PREFIX. No file is opened until a value is asked for.
 class Checkpoint {
  public:
-  /// `path` is that of the model's file, or empty for a model given as bytes.
-  Checkpoint(const GraphDef& graph, const MetaGraph& meta, Container container, std::string path);
+  Checkpoint(const GraphDef& graph, const MetaGraph& meta, Container container, ModelPath path);
 
   /// See Request::variable. Throws ModelError.
   Tensor value_of(const NodeDef& variable);
@@ -23,7 +22,7 @@ class Checkpoint {
   const GraphDef& graph_;
   std::string_view restore_op_;
   Container container_;
-  std::string path_;
+  ModelPath path_;
   std::optional<Bundle> bundle_;
   SavedPlaces restored_;
   /// By the names that the checkpoint's object graph gives to variables.

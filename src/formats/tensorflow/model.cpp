@@ -158,8 +158,8 @@ Graph import_chosen_function(const GraphDef& source, const Bytes& file, const Se
 
 }  // namespace
 
-Model::Model(Bytes contents, Container kind, const std::string& given)
-    : file(std::move(contents)), container(kind), path(model_file(given)) {
+Model::Model(Bytes contents, Container kind, ModelPath place)
+    : file(std::move(contents)), container(kind), path(std::move(place)) {
   try {
     meta = open_container(file.view, container);
     graph = parse_graph(meta.graph);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/model_path.h"
 #include "formats/selection.h"
 #include "formats/tensorflow/container.h"
 #include "formats/tensorflow/importer.h"
@@ -8,9 +9,8 @@ namespace lamina::formats::tensorflow {
 
 /// A GraphDef, MetaGraphDef or SavedModel. Messages do not name the file.
 struct Model {
-  /// `given` is the path of the file or of its folder, or empty for a model given as bytes. Throws
-  /// ModelError.
-  Model(Bytes contents, Container kind, const std::string& given);
+  /// Throws ModelError.
+  Model(Bytes contents, Container kind, ModelPath place);
 
   /// The inputs and outputs that a selection means. Throws InputError.
   Request request_for(const Selection& selection) const;
@@ -20,7 +20,7 @@ struct Model {
 
   Bytes file;
   Container container;
-  std::string path;  ///< Of the file.
+  ModelPath path;
   MetaGraph meta;
   GraphDef graph;
 };
