@@ -32,7 +32,7 @@ std::vector<report::OperandFormats> node_formats(const compile::Analysis& analys
       if (leader != kNoValue && type.shape == types[leader].shape) return written[leader].value();
       if (type.dtype == DType::undefined) return plain_format(type);
       const bool is_filter = !is_output && index == 1 && node.op.starts_with("Conv");
-      return target.format_of(node.op, is_output, index, static_cast<int>(8 * size_of(type.dtype)),
+      return target.format_of(node.op, is_output, index, target.bits_of(type.dtype),
                               static_cast<int>(type.shape->size()),
                               is_filter ? node.attributes.get_int("group", 1) : 1);
     };

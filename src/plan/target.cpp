@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/dtype.h"
 #include "base/error.h"
 
 namespace lamina::plan {
@@ -37,6 +38,11 @@ StorageFormat order_format(const AxisOrder& order) {
   const int rank = static_cast<int>(order.size());
   if ((rank != 4 && rank != 5) || order != row_major_order(rank)) return StorageFormat::permuted(order);
   return StorageFormat::named(rank == 4 ? "NCHW" : "NCDHW", rank);
+}
+
+int Target::bits_of(DType dtype) const {
+  return name == "cpu" ? static_cast<int>(8 * size_of(dtype))
+                       : kElementTypes[static_cast<size_t>(dtype)].bits;
 }
 
 int64_t Target::block_size(int bits) const {

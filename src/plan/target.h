@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/storage_format.h"
+#include "lamina/tensor.hpp"
 
 namespace lamina::plan {
 
@@ -39,6 +40,9 @@ struct Target {
   static Target load(const std::string& name_or_path);
   /// Reads a profile's JSON text. Throws InputError.
   static Target parse(std::string_view json);
+
+  /// The CPU gives each element a byte at least. Other devices pack the narrower ones.
+  int bits_of(DType dtype) const;
 
   /// C0: how many elements of this width make a block.
   int64_t block_size(int bits) const;

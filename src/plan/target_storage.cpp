@@ -16,7 +16,6 @@ using Step = Inventory::Step;
 constexpr std::string_view kFused = "lamina.Fused";
 constexpr size_t kAddend = 3;
 
-int bits_of(DType dtype) { return static_cast<int>(8 * size_of(dtype)); }
 int rank_of(const Item& item) { return static_cast<int>(item.room.size()); }
 StorageFormat plain_format(const Item& item) { return order_format(row_major_order(rank_of(item))); }
 
@@ -55,7 +54,7 @@ class FormatChooser {
       if (!is_output && index == kAddend) return listed(step, true, 0);
     }
     const int64_t groups = !is_output && index == 1 ? groups_of(op, step) : 1;
-    return target_.format_of(op, is_output, index, bits_of(tensor.dtype), rank_of(tensor), groups);
+    return target_.format_of(op, is_output, index, target_.bits_of(tensor.dtype), rank_of(tensor), groups);
   }
 
   /// Weights have the channels of one group on axis 1.
@@ -201,7 +200,7 @@ void place_in_units(Inventory& inventory, int64_t unit) {
 }  // namespace
 
 int64_t Sizing::bytes(const std::string& name, DType dtype, DimSpan shape) const try {
-  return target.tensor_bytes(bits_of(dtype), shape, exact.contains(name));
+  return target.tensor_bytes(target.bits_of(dtype), shape, exact.contains(name));
 } catch (const Error&) {
   rethrow_with_context(text("tensor '{}' of shape {}", name, list_text(shape)));
 }

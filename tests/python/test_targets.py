@@ -217,3 +217,9 @@ def test_launch_kinds():
     assert launches(lamina.load(encode(NON_ZERO), dims={"n": (1, 9)}).plan()) == kinds
     assert launches(lamina.load(encode(NON_ZERO), dims={"n": 2}).plan()) == kinds | {"Relu": "fixed"}
     assert launches(lamina.load(encode(COUNTER)).plan()) == {"Loop": "from_data"}
+
+
+@pytest.mark.parametrize(("target", "size"), [("ascend", 5), ("cpu", 9)])
+def test_other_devices_pack_narrow_elements(target, size):
+    model = lamina.load(encode("(int4[3, 3] x, float scale) => (y) { y = DequantizeLinear(x, scale) }"))
+    assert model.plan({}, target=target, exact_size="x")["tensors"]["x"]["bytes"] == size
