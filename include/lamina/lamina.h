@@ -281,9 +281,9 @@ LAMINA_C_API lamina_status lamina_run_allocating(const lamina_launch* launch, co
                                                  lamina_allocator allocate, void* user,
                                                  lamina_result* results);
 
-/* From now on, the calling thread's runs call `should_stop` between kernels and on each trip of a loop, and
- * end with LAMINA_ERROR_CANCELLED if it returns nonzero. It may read a clock, or a flag that another thread
- * sets. NULL removes it. */
+/* From now on, the calling thread calls `should_stop` while it plans a model's call, between kernels and on
+ * each trip of a loop, and ends with LAMINA_ERROR_CANCELLED if it returns nonzero. It may read a clock, or a
+ * flag that another thread sets. NULL removes it. */
 LAMINA_C_API void lamina_set_stop_check(int (*should_stop)(void* user), void* user);
 
 /* ---- Tensor sizes on a target ---- */

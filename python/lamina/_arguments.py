@@ -67,6 +67,8 @@ def sizes(dims: Mapping[str, int] | None) -> dict[str, int]:
 def source(model: ModelSource) -> _core.Source:
     if isinstance(model, bytes | bytearray | memoryview):
         return _core.Source.contents(bytes(model))
+    if hasattr(model, "SerializeToString"):
+        raise TypeError("a model must be a path or bytes; give `model.SerializeToString()`")
     return _core.Source.file(os.fsencode(model))
 
 

@@ -25,6 +25,7 @@ Providers = Sequence[str | tuple[str, Mapping[Any, Any]]]
 Shape = list[int | str | None]
 
 # Exporters write these for a dim that has no name.
+_IGNORED_KEYWORDS = frozenset({"disabled_optimizers", "enable_fallback", "read_config_from_model"})
 _NO_NAMES = ("", "?", "None")
 
 
@@ -127,7 +128,8 @@ class InferenceSession:
         path_or_bytes: As `path` of `lamina.load`.
         sess_options: Later changes to them have no effect.
         providers: Names, or pairs of a name and options. The CPU is used, with a warning for each other.
-        provider_options: One dict for each provider. They have no effect, and nor have further keywords.
+        provider_options: One dict for each provider. They have no effect.
+        keywords: They have no effect, and each that ONNX Runtime does not know gives a warning.
     """
 
     def __init__(
@@ -143,6 +145,9 @@ class InferenceSession:
             raise InputError(
                 f"sess_options must be lamina.SessionOptions, not {kind.__module__}.{kind.__name__}"
             )
+        for name in sorted(keywords.keys() - _IGNORED_KEYWORDS):
+            advice = "; set it on SessionOptions" if hasattr(SessionOptions, name) else ""
+            warnings.warn(f"the keyword '{name}' has no effect{advice}", stacklevel=2)
         _check_providers(providers, provider_options)
         self._options = copy.deepcopy(sess_options or SessionOptions())
         resources = self._options._load_keywords()

@@ -81,7 +81,11 @@ DType dtype_of(nb::dlpack::dtype element) {
 /// The tensor owns a share of the array. It is empty if the array cannot be read in place.
 Tensor borrow_dlpack(const std::string& name, nb::handle object) {
   nb::ndarray<nb::ro> array;
-  if (!nb::hasattr(object, "__dlpack__") || !nb::try_cast(object, array, false)) return {};
+  if (!nb::hasattr(object, "__dlpack__")) return {};
+  // PyTorch can leave a negation for later, and DLPack then hands over the elements without it.
+  if (nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")()))
+    return borrow_dlpack(name, object.attr("resolve_neg")());
+  if (!nb::try_cast(object, array, false)) return {};
   // Pinned memory is the host's too.
   if (array.device_type() != nb::device::cpu::value && array.device_type() != nb::device::cuda_host::value)
     throw InputError("input '" + name + "' is on another device; move it to the CPU");

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdio>
+#include <filesystem>
 
 #include "base/format.h"
 
@@ -29,10 +30,19 @@ std::string temporary_beside(const std::string& path) {
               std::chrono::system_clock::now().time_since_epoch().count(), counter++);
 }
 
+/// A link stays, and the file that it leads to is replaced.
+std::string through_link(std::string path) {
+  std::error_code error;
+  if (!std::filesystem::is_symlink(path, error)) return path;
+  const std::filesystem::path target = std::filesystem::canonical(path, error);
+  if (error) throw_errno(error.value());
+  return target.string();
+}
+
 }  // namespace
 
 PendingFile::PendingFile(std::string path)
-    : path_(std::move(path)),
+    : path_(through_link(std::move(path))),
       temporary_(temporary_beside(path_)),
       file_(::open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {}
 

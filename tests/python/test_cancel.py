@@ -77,3 +77,17 @@ def test_the_command_has_a_time_limit(cli, tmp_path):
     done = cli("run", tmp_path / "endless.onnx", "--random", "--time-limit", 0.02, "-o", tmp_path, status=1)
     assert "time limit of 0.02 s" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["endless.onnx"]
+
+
+@pytest.mark.parametrize("size", ["size", "found"])
+def test_a_time_limit_stops_planning(size):
+    """A plan of 65,536 tiles is walked once before it runs. One that was finished would be kept."""
+    graph = f"""(float[1] x, int64[1] size) => (y) {{
+        found = Abs(size) wide = Expand(x, {size}) sums = Cos(wide) y = ReduceSum(sums)
+    }}"""
+    model = lamina.load(encode(graph), memory_budget=1024)
+    model.run({"x": [0], "size": [8]})
+    entries = model.cache_info()["entries"]
+    with pytest.raises(lamina.CancelledError):
+        model.run({"x": [0], "size": [2**24]}, timeout=0)
+    assert model.cache_info()["entries"] == entries

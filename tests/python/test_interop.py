@@ -126,7 +126,8 @@ def save_offset(folder, value, is_external):
     folder.mkdir()
     model = parse("(float[512] x) => (float[512] y) { y = Add(x, w) }", w=np.full(512, value, np.float32))
     onnx.save(model, folder / "m.onnx", save_as_external_data=is_external, location="weights")
-    os.utime(folder / "m.onnx", (value, value))  # Two saves may fall in one tick of the clock.
+    for file in folder.iterdir():
+        os.utime(file, (value, value))  # Two saves may fall in one tick of the clock.
     return lamina.load(folder / "m.onnx")
 
 
@@ -145,6 +146,54 @@ def test_a_model_that_was_saved_again_does_not_pickle_as_the_new_one(tmp_path):
     with pytest.raises(lamina.ModelError, match="replaced"):
         pickle.dumps(old)
     assert pickle.loads(pickle.dumps(new)).run({"x": np.zeros(512, np.float32)})["y"][0] == 2
+
+
+def save_overridable(folder, value):
+    weights = {name: np.full(512, value, np.float32) for name in "vw"}
+    model = parse("(float[512] x, float[512] v) => (float[512] y) { y = Sum(x, v, w) }", **weights)
+    onnx.save(model, folder / "m.onnx", save_as_external_data=True, location="weights")
+
+
+def test_a_later_compilation_reads_the_same_weights_or_fails(tmp_path, monkeypatch):
+    zeros = np.zeros(512, np.float32)
+    for name, value in (("first", 1), ("second", 2)):
+        (tmp_path / name).mkdir()
+        save_overridable(tmp_path / name, value)
+    monkeypatch.chdir(tmp_path / "first")
+    moved, replaced = lamina.load("m.onnx"), lamina.load("m.onnx")
+    monkeypatch.chdir(tmp_path / "second")
+    assert moved.run({"x": zeros, "v": zeros})["y"][0] == 1
+
+    (tmp_path / "second" / "weights").replace(tmp_path / "first" / "weights")
+    assert replaced.run({"x": zeros})["y"][0] == 2
+    with pytest.raises(lamina.ModelError, match="'weights' has been replaced"):
+        replaced.run({"x": zeros, "v": zeros})
+    with pytest.raises(lamina.ModelError, match="'weights' has been replaced"):
+        pickle.dumps(replaced)
+
+
+def test_a_negation_that_is_left_for_later_is_applied():
+    class Negated(OnlyDLPack):
+        """As a tensor of PyTorch can be."""
+
+        def is_neg(self):
+            return True
+
+        def resolve_neg(self):
+            return -np.from_dlpack(self)
+
+    assert lamina.load(encode(NEGATE)).run({"x": Negated(np.float32([1, 2]))})["y"].tolist() == [1, 2]
+
+
+def test_a_parsed_model_is_refused_with_advice():
+    with pytest.raises(TypeError, match="SerializeToString"):
+        lamina.load(parse(NEGATE))
+
+
+def test_names_stay_text_in_a_models_repr():
+    model = parse(NEGATE)
+    model.graph.output[0].name = model.graph.node[0].output[0] = "y\x1b[2J\n"
+    assert r"y\x1b[2J\n" in repr(lamina.load(model.SerializeToString()))
 
 
 def test_nothing_private_has_a_public_name():

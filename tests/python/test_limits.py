@@ -206,6 +206,14 @@ def test_refused(capped, name):
     assert len(done.stderr) < 4000
 
 
+@pytest.mark.parametrize("scales", ["s = Identity(scales)", "zero = Sub(z, z) s = Add(scales, zero)"])
+def test_a_terabyte_result_is_refused_before_its_tiles_are_planned(capped, scales):
+    """Cubic resizing has scratch space for each row, so this budget would cut it into billions of tiles."""
+    body = f'{scales} y = Resize<mode = "cubic">(x, "", s)'
+    model = parse(f"(float[2, 3, 3, 7] x, float z) => (y) {{ {body} }}", scales=np.float32([1, 1, 3e9, 5]))
+    assert re.search(TOO_LARGE, capped(model, "--memory-budget=4KiB").stderr)
+
+
 ACCEPTED = {
     "rank": lambda: making_y(ints("s", *[1] * 32) + "y = Reshape(x, s)"),
     "calls": lambda: calling(60, 1),

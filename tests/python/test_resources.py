@@ -211,3 +211,12 @@ def test_idle_workers_sleep():
         if activity() == earlier and sum("sleeping" in line for line in earlier) == 6:
             return
     pytest.fail("idle workers keep running")
+
+
+def test_a_link_is_written_through(tmp_path):
+    target, link = tmp_path / "target.onnx", tmp_path / "link.onnx"
+    target.write_bytes(b"old")
+    link.symlink_to(target)
+    lamina.infer_shapes(UNET, output_path=link)
+    assert link.is_symlink()
+    assert lamina.load(target).inputs == lamina.load(UNET).inputs

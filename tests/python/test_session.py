@@ -225,3 +225,8 @@ def test_no_other_package_is_imported():
 lamina.InferenceSession({str(UNET)!r}).get_modelmeta()
 assert not {{"onnx", "onnxruntime", "dask", "zarr"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_keyword_that_has_no_effect_is_pointed_out():
+    with pytest.warns(UserWarning, match="'memory_budget' has no effect; set it on SessionOptions"):
+        lamina.InferenceSession(UNET, memory_budget=1, disabled_optimizers=[])
