@@ -50,7 +50,9 @@ Sizes::Sizes(const Program& program) : program_(program), symbols_(program.symbo
 Sizes::Sizes(const Program& program, const DimValues& dims) : Sizes(program) {
   std::vector<std::string> missing;
   for (const sym::SymbolId id : fill(dims)) missing.push_back(program.symbols->name(id));
-  if (!missing.empty()) fail<InputError>("these dims need a size: {}", join(missing));
+  if (missing.empty()) return;
+  fail<InputError>("these dims need a size: {}; add --dim {}=SIZE, or give them in `dims`", join(missing),
+                   join(missing, "=SIZE --dim "));
 }
 
 std::vector<sym::SymbolId> Sizes::open_dims(const Program& program, const DimValues& dims) {

@@ -6,6 +6,7 @@
 #include "cli/interrupt.h"
 #include "cli/text.h"
 #include "lamina/lamina.hpp"
+#include "report/similar_names.h"
 
 namespace lamina::cli {
 namespace {
@@ -62,6 +63,16 @@ void add_target_option(CLI::App& command, CallArguments& call) {
       ->type_name("NAME|FILE");
 }
 
+/// A line that names the command which the first stray word may have meant, or nothing.
+std::string command_hint(const CLI::App& app) {
+  const std::vector<std::string> words = app.remaining();
+  if (words.empty() || !app.get_subcommands().empty()) return "";
+  std::vector<std::string> commands;
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
+  const std::vector<std::string> similar = report::similar_names(words[0], commands);
+  return similar.empty() ? "" : "Did you mean `lamina " + similar[0] + "`?\n";
+}
+
 int parse_and_run(int argc, char** argv) {
   ModelArguments model;
   CallArguments call;
@@ -77,11 +88,12 @@ int parse_and_run(int argc, char** argv) {
   app.get_formatter()->column_width(28);
   app.require_subcommand(0, 1);
   // A complaint repeats the arguments, which may be names from a model.
-  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
-    return one_line(error.what()) + "\nRun with --help for more information.\n";
+  app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
+    return one_line(error.what()) + "\n" + command_hint(*failed) + "Run with --help for more information.\n";
   });
 
-  CLI::App& run_command = add_command(app, "run", "Run a model on .npy files or made-up inputs", model);
+  CLI::App& run_command =
+      add_command(app, "run", "Run a model on .npy, .npz or .pb files, or made-up inputs", model);
   add_call_options(run_command, model, call);
   run_command.add_flag("--random", call.random, "Make up the inputs that -i leaves out; --dim sizes them");
   run_command.add_option("-o,--output-dir", run_arguments.output_folder, "Write each output as DIR/NAME.npy")
@@ -185,7 +197,7 @@ Exit status: 0; 1 for a bad model, input or budget; 2 for wrong usage; 130 if in
   return kWrongUsage;
 }
 
-int report(const std::string& message, int status) {
+int complain(const std::string& message, int status) {
   std::fflush(stdout);
   std::fprintf(stderr, "lamina: %s\n", message.c_str());
   return status;
@@ -200,12 +212,12 @@ int main(int argc, char** argv) {
   try {
     const int status = parse_and_run(argc, argv);
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
-    return report("cannot write to standard output", kFailure);
+    return complain("cannot write to standard output", kFailure);
   } catch (const UsageError& error) {
-    return report(lamina::message_of(error), kWrongUsage);
+    return complain(lamina::message_of(error), kWrongUsage);
   } catch (const std::bad_alloc&) {
-    return report("out of memory", kFailure);
+    return complain("out of memory", kFailure);
   } catch (const std::exception& error) {
-    return report(lamina::message_of(error), kFailure);
+    return complain(lamina::message_of(error), kFailure);
   }
 }

@@ -1,6 +1,7 @@
 #include "compile/support.h"
 
 #include <map>
+#include <set>
 
 #include "base/printable.h"
 #include "ops/registry.h"
@@ -11,6 +12,7 @@ namespace {
 struct Uses {
   int64_t count = 0;
   std::string first;
+  std::optional<MissingType> missing;
 };
 
 void collect(const Graph& graph, const GraphFacts* facts, std::map<std::string, Uses>& found) {
@@ -23,7 +25,7 @@ void collect(const Graph& graph, const GraphFacts* facts, std::map<std::string, 
     } else if (known != nullptr && !known->unsupported.empty()) {
       what = text("{} with {}", node.op, known->unsupported);
     }
-    if (!what.empty() && found[what].count++ == 0) found[what].first = node.label;
+    if (!what.empty() && found[what].count++ == 0) found[what] = {1, node.label, missing_type(node)};
     for (size_t inner = 0; inner < node.subgraphs.size(); ++inner) {
       const bool inferred = known != nullptr && inner < known->subgraphs.size();
       const GraphFacts* inside = inferred ? known->subgraphs[inner].get() : nullptr;
@@ -35,15 +37,42 @@ void collect(const Graph& graph, const GraphFacts* facts, std::map<std::string, 
   }
 }
 
+std::string headline(const std::map<std::string, Uses>& found) {
+  std::set<std::string_view> types;
+  int64_t operators = 0;
+  for (const auto& [what, uses] : found) {
+    if (uses.missing) {
+      types.insert(uses.missing->type);
+    } else {
+      ++operators;
+    }
+  }
+  std::vector<std::string> parts;
+  if (operators > 0) {
+    parts.push_back(
+        text("{} that Lamina cannot run", operators == 1 ? "an operator" : text("{} operators", operators)));
+  }
+  if (!types.empty())
+    parts.push_back(types.size() == 1 ? "a type that is not supported"
+                                      : text("{} types that are not supported", types.size()));
+  return text("the model uses {}:", join(parts, ", and "));
+}
+
 }  // namespace
+
+std::optional<MissingType> missing_type(const Node& node) {
+  constexpr std::string_view kJoint = " with ";
+  const std::string_view op = node.op;
+  const size_t joint = op.find(kJoint);
+  if (joint == std::string_view::npos || !node.inputs.empty()) return std::nullopt;
+  return MissingType{op.substr(0, joint), op.substr(joint + kJoint.size())};
+}
 
 void refuse_unsupported(const Graph& graph, const GraphFacts* facts) {
   std::map<std::string, Uses> found;
   collect(graph, facts, found);
   if (found.empty()) return;
-  std::vector<std::string> lines{
-      text("the model uses {} that Lamina cannot run:",
-           found.size() == 1 ? "an operator" : text("{} operators", found.size()))};
+  std::vector<std::string> lines{headline(found)};
   for (const auto& [what, uses] : found) {
     lines.push_back(uses.count == 1 ? text("{} ({})", what, uses.first)
                                     : text("{} ({} and {} more)", what, uses.first, uses.count - 1));

@@ -5,6 +5,7 @@
 
 #include "formats/selection.h"
 #include "report/shapes_sources.h"
+#include "report/similar_names.h"
 #include "report/table.h"
 
 namespace lamina::report {

@@ -2,6 +2,7 @@
 
 #include "base/tensor.h"
 #include "formats/selection.h"
+#include "report/similar_names.h"
 #include "report/tensors.h"
 
 namespace lamina::report {

@@ -2,6 +2,7 @@
 
 #include "ops/registry.h"
 #include "report/shapes.h"
+#include "report/similar_names.h"
 #include "report/tensors.h"
 
 namespace lamina::report {

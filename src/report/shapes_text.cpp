@@ -1,5 +1,6 @@
 #include <set>
 
+#include "compile/support.h"
 #include "report/shapes.h"
 #include "report/table.h"
 #include "report/tensors.h"
@@ -12,13 +13,24 @@ using compile::Analysis;
 /// The summary lists no more causes than this.
 constexpr size_t kMaxCauses = 12;
 
-std::string ports(const Analysis& analysis, std::span<const ValueId> values, const std::string& title) {
+Table ports(const Analysis& analysis, std::span<const ValueId> values) {
   Table table;
   for (const ValueId id : values) {
     const Type& type = analysis.facts.types[id];
     table.add({analysis.graph.values[id].name, std::string(name_of(type.dtype)), shape_text(type)});
   }
-  return table.section(title);
+  return table;
+}
+
+Table inputs(const Analysis& analysis) {
+  const Graph& graph = analysis.graph;
+  Table table = ports(analysis, graph.inputs);
+  for (const Node& node : graph.nodes) {
+    const auto missing = compile::missing_type(node);
+    if (missing && missing->kind == "Input" && node.outputs.size() == 1 && node.outputs[0] != kNoValue)
+      table.add({graph.values[node.outputs[0]].name, "unsupported"});
+  }
+  return table;
 }
 
 std::string rules(const Analysis& analysis) {
@@ -76,8 +88,8 @@ std::string shapes_summary(const Analysis& analysis) {
   const std::vector<Entry> entries = named_tensors(analysis);
   const auto resolved = std::count_if(entries.begin(), entries.end(),
                                       [&](const Entry& entry) { return is_resolved(analysis, *entry.type); });
-  return ports(analysis, analysis.graph.inputs, "Inputs") +
-         ports(analysis, analysis.graph.outputs, "Outputs") + rules(analysis) + causes(analysis, entries) +
+  return inputs(analysis).section("Inputs") + ports(analysis, analysis.graph.outputs).section("Outputs") +
+         rules(analysis) + causes(analysis, entries) +
          text("{} of {} tensors have a shape that follows from the input sizes.\n", resolved, entries.size());
 }
 

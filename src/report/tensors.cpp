@@ -1,37 +1,13 @@
 #include "report/tensors.h"
 
-#include <cctype>
-#include <numeric>
 #include <unordered_set>
+
+#include "compile/support.h"
 
 namespace lamina::report {
 namespace {
 
 constexpr int64_t kLongestDim = 20'000;
-
-constexpr size_t kMaxSuggestions = 3;
-/// Comparing names takes quadratic time, so only their ends are compared.
-constexpr size_t kLongestCompared = 200;
-
-std::string folded(std::string_view name) {
-  std::string result(name.substr(name.size() - std::min(name.size(), kLongestCompared)));
-  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return result;
-}
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (c == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
-}
 
 }  // namespace
 
@@ -101,6 +77,12 @@ bool is_resolved(const compile::Analysis& analysis, const Type& type) {
 
 std::optional<Loss> rank_loss(const Scope& scope, size_t node) {
   const compile::NodeFacts& facts = scope.facts->nodes[node];
+  const Node& source = scope.graph->nodes[node];
+  if (const auto missing = compile::missing_type(source))
+    return Loss{text("{} is not supported", missing->type), "export the model without it"};
+  // An importer names what it lacks of an operator that it knows: "tf.Placeholder of string".
+  if (!facts.op && source.op.find(' ') != std::string::npos)
+    return Loss{text("{} is not supported", source.op), "export the model without it"};
   if (!facts.op) {
     return Loss{"Lamina does not know this operator, and goes on without the shapes of its outputs",
                 "export it as standard operators, or add a function that defines it to the model"};
@@ -130,23 +112,6 @@ Loss blocked_loss(const Scope& scope, size_t node, std::string_view subject) {
   return {text("{} depends on the {} of {}", subject, part, tensor),
           blocked.need == Need::value ? text("to know it at load, make {} a constant", tensor)
                                       : text("fix the shape of {} with --dim or --shape", tensor)};
-}
-
-std::vector<std::string> similar_names(std::string_view name, std::span<const std::string> names) {
-  const std::string wanted = folded(name);
-  std::vector<std::pair<size_t, size_t>> ranked;
-  for (size_t index = 0; index < names.size(); ++index) {
-    const std::string candidate = folded(names[index]);
-    const size_t distance = edit_distance(wanted, candidate);
-    const bool holds_it = wanted.size() > 2 && candidate.find(wanted) != std::string::npos;
-    if (holds_it || distance <= (wanted.size() + 1) / 3) ranked.emplace_back(distance, index);
-  }
-  std::sort(ranked.begin(), ranked.end());
-  ranked.resize(std::min(ranked.size(), kMaxSuggestions));
-  std::vector<std::string> similar;
-  similar.reserve(ranked.size());
-  for (const auto& [distance, index] : ranked) similar.push_back(names[index]);
-  return similar;
 }
 
 bool is_printable(Expr dim) { return sym::printed_size(dim) <= kLongestDim; }

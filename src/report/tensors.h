@@ -55,9 +55,6 @@ Loss input_rank_loss(const Scope& scope, ValueId input);
 /// For a node whose shape rule was blocked. `subject` is what is unknown: "it", "its result's rank".
 Loss blocked_loss(const Scope& scope, size_t node, std::string_view subject);
 
-/// The few of `names` that a mistyped name may have meant, the closest first.
-std::vector<std::string> similar_names(std::string_view name, std::span<const std::string> names);
-
 bool is_printable(Expr dim);
 /// `_long` in place of a formula that nobody could read.
 std::string dim_text(Expr dim);

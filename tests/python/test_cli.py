@@ -140,6 +140,9 @@ def test_bench(cli):
     [
         ([], 2, "Usage"),
         (["fly"], 2, "fly"),
+        (["shape", UNET], 2, "Did you mean `lamina shapes`?"),
+        (["rnu", UNET, "--random"], 2, "Did you mean `lamina run`?"),
+        (["plan", UNET, "--dim", "batch=1"], 1, "add --dim height=SIZE --dim width=SIZE"),
         (["run"], 2, "MODEL"),
         (["run", UNET, "--threads", "0"], 2, "--threads"),
         (["shapes", UNET, "--dim", "height"], 2, "NAME=SIZE"),
@@ -159,6 +162,10 @@ def test_failures(cli, arguments, status, message):
     done = cli(*arguments, status=status)
     assert message in done.stderr
     assert done.stdout == ""
+
+
+def test_help_names_every_input_format(cli):
+    assert ".npy, .npz or .pb" in cli("run", "--help").stdout.splitlines()[0]
 
 
 def test_names_cannot_steer_the_terminal(cli, save):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
+import graph_defs
 import lamina
 from small_models import UNET, encode, parse
 
@@ -155,6 +156,27 @@ def test_the_command_explains(cli, tmp_path):
     assert len(document["explanation"]["dims"][0]) == 21
 
 
+def test_an_input_of_an_unsupported_type(cli, tmp_path):
+    path = tmp_path / "model.onnx"
+    path.write_bytes(encode("(string[2] s, float[2] x) => (t, y) { t = Identity(s)  y = Relu(x) }"))
+    printed = cli("shapes", path).stdout
+    assert "s  unsupported" in printed.split("Outputs")[0]
+    assert "input 's'  the dtype string is not supported" in printed
+    assert "operator" not in printed
+    with pytest.raises(
+        lamina.UnsupportedError, match=r"uses a type that .*\s+Input with the dtype string \(input 's'\)"
+    ):
+        lamina.load(path)
+    with pytest.raises(lamina.UnsupportedError, match="an operator that Lamina cannot run, and a type that"):
+        lamina.load(encode("(string[2] s) => (t) { t = local.Mystery(s) }"))
+
+
+def test_a_placeholder_of_an_unsupported_type(cli, tmp_path):
+    path = tmp_path / "model.pb"
+    path.write_bytes(graph_defs.graph(graph_defs.placeholder("text", of="string")))
+    assert "Placeholder of string is not supported" in cli("shapes", path, "--output", "text").stdout
+
+
 def test_require_known(cli, tmp_path):
     path = tmp_path / "model.onnx"
     path.write_bytes(encode(PAST_UNKNOWN, k=WEIGHTS))
@@ -165,6 +187,7 @@ def test_require_known(cli, tmp_path):
         ("Relu", "Relu 'a': output 'a' has unknown rank"),
         ("local.Mystery", "Mystery 'u'"),
         ("conv", "did you mean 'Conv'"),
+        ("Cnov", "did you mean 'Conv'"),
     ]:
         done = cli("shapes", path, "--require-known", operators, "-o", tmp_path / "out.onnx", status=1)
         assert message in done.stderr

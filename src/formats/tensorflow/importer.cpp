@@ -40,7 +40,7 @@ DeclaredType type_of(const FunctionDef& function, size_t index) {
 
 Item add_input(Block& model, const std::string& name, const DeclaredType& type) {
   if (type.dtype == DType::undefined)
-    return model.tensor(model.add("Input that is no tensor of numbers", text("input '{}'", name), {}));
+    return model.tensor(model.add("Input with a dtype that holds no numbers", text("input '{}'", name), {}));
   return model.tensor(model.graph.inputs.emplace_back(model.graph.add_value({name, {}, type})));
 }
 
