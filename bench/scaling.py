@@ -4,8 +4,8 @@ python bench/scaling.py [MODEL...] [--side 224] [--nodes 1000]
 
 A MODEL takes one float32 image, with free dims `height`, `width` and perhaps `batch`; by default it is the
 demo's U-Net. Each size is measured in a new process, on one thread and with an ample budget.
-The exit status is 1 if a figure grows
-more than twice as fast as the work: caches and the clock account for less, and a quadratic step for more.
+The exit status is 1 if a figure grows more than twice as fast as the work: caches and the clock account for
+less, and a quadratic step for more.
 """
 
 import argparse
@@ -29,7 +29,7 @@ TOLERANCE = 2
 # Smaller figures are noise, and count as this much.
 FLOORS = {"load ms": 2, "plan ms": 2, "run ms": 2, "peak MiB": 2}
 
-# Each step takes x{0} to x{1}.
+# Each step takes x{0} to x{1}. Tensors named k{0} stay alive until the end.
 STEPS = {
     "residual blocks": "a{0} = Conv<pads = [1, 1, 1, 1]>(x{0}, w) b{0} = Relu(a{0}) c{0} = Add(b{0}, x{0}) "
     "x{1} = Tanh(c{0})",
@@ -37,6 +37,7 @@ STEPS = {
     "x{1} = Reshape(c{0}, a{0})",
     "sizes from data": "a{0} = NonZero(x{0}) b{0} = Cast<to = 1>(a{0}) c{0} = ReduceMean(b{0}) "
     "d{0} = Mul(c{0}, c{0}) x{1} = Min(x{0}, d{0})",
+    "unrolled recurrence": "a{0} = Conv<pads = [1, 1, 1, 1]>(x{0}, w) x{1} = Tanh(a{0}) k{0} = Softmax(x{1})",
 }
 
 
@@ -45,9 +46,11 @@ def write_chain(step: str, nodes: int, path: Path) -> None:
 
     count = nodes // step.count(")")
     body = "\n".join(step.format(index, index + 1) for index in range(count))
+    kept = [f"k{index}" for index in range(count) if "k{0}" in step]
+    body += f"\ny = Sum({', '.join([f'x{count}', *kept])})"
     model = onnx.parser.parse_model(
         '<ir_version: 10, opset_import: ["" : 21]> '
-        f"chain (float[1, 8, height, width] x0) => (x{count}) {{ {body} }}"
+        f"chain (float[1, 8, height, width] x0) => (y) {{ {body} }}"
     )
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.full((8, 8, 3, 3), 0.01, "f"), "w"))
     onnx.save(model, path)

@@ -8,6 +8,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/internals.h"
 #include "arrays.h"
 #include "base/printable.h"
 #include "inspection.h"
@@ -87,11 +88,6 @@ std::string to_name(nb::handle key, const std::string& owner) {
   return name;
 }
 
-const TensorInfo* find_input(const Model& model, const std::string& name) {
-  const TensorInfo* input = find_tensor(model.inputs(), name);
-  return input != nullptr ? input : find_tensor(model.overridable_inputs(), name);
-}
-
 nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& regions, const nb::dict& targets,
              int rank, int world_size, std::optional<DimValues> dims, std::optional<double> timeout,
              nb::handle cancel) {
@@ -100,7 +96,7 @@ nb::dict run(const Model& model, const nb::dict& arrays, const Intervals& region
   RunOptions options{.rank = rank, .world_size = world_size, .dims = std::move(dims), .time_limit = timeout};
   for (const auto& [key, array] : arrays) {
     std::string name = to_name(key, "an input");
-    const TensorInfo* info = find_input(model, name);
+    const TensorInfo* info = Internals::find_input(model, name);
     const DType dtype = info != nullptr ? info->dtype : DType::undefined;
     if (info != nullptr && (info->is_optional || !info->is_needed) && array.is_none()) continue;
     if (info != nullptr && info->is_sequence &&

@@ -23,6 +23,8 @@ struct Internals {
   static AxisSplit axis_split(const Model& model, const std::string& output, int axis, const DimValues& dims);
   /// A hash of the model's file and weights. Throws ModelError if a file of weights has been replaced.
   static std::uint64_t fingerprint(const Model& model);
+  /// An input or an overridable one, or null. Unlike `find_tensor`, it is quick among thousands.
+  static const TensorInfo* find_input(const Model& model, const std::string& name);
   static TensorNames tensor_names(const Shapes& shapes);
 };
 

@@ -1,6 +1,7 @@
 #include "api/model.h"
 
 #include "api/fixed_sizes.h"
+#include "api/internals.h"
 #include "api/load.h"
 #include "api/sizes.h"
 #include "base/lock.h"
@@ -106,6 +107,13 @@ LoadedModel::LoadedModel(const Source& source, const Options& options,
   blame_fixed_sizes(source, options);
 }
 
+const TensorInfo* LoadedModel::find_input(const std::string& name) const {
+  if (const auto exact = input_indices_.find(name); exact != input_indices_.end())
+    return &inputs[exact->second];
+  const TensorInfo* plain = find_named(inputs, name);
+  return plain != nullptr ? plain : find_named(overridable, name);
+}
+
 size_t LoadedModel::input_index(const std::string& name) const {
   return index_of(inputs, input_indices_, name, "input");
 }
@@ -168,6 +176,10 @@ std::optional<Model> Model::Impl::variant_for(const Feeds& feeds) const {
   }
   Model variant(std::make_shared<Impl>(origin, options, engine_owner, this));
   return variants_.emplace(std::move(names), std::move(variant)).first->second;
+}
+
+const TensorInfo* Internals::find_input(const Model& model, const std::string& name) {
+  return model.impl_->find_input(name);
 }
 
 std::string_view version() { return LAMINA_VERSION; }

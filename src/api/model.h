@@ -19,6 +19,8 @@ struct LoadedModel {
   LoadedModel(const Source& source, const Options& options, std::shared_ptr<runtime::Engine> shared,
               const LoadedModel* first = nullptr);
 
+  /// An input or an overridable one, or null.
+  const TensorInfo* find_input(const std::string& name) const;
   /// These throw InputError.
   size_t input_index(const std::string& name) const;
   size_t output_index(const std::string& name) const;

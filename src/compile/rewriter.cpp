@@ -6,6 +6,7 @@
 #include "compile/halves.h"
 #include "ops/control/internal.h"
 #include "ops/evaluate.h"
+#include "ops/named_elements.h"
 #include "ops/random/occasion.h"
 
 namespace lamina::compile {
@@ -150,11 +151,7 @@ ValueIds Rewriter::add_node(std::string op, ValueIds inputs, Attributes attribut
 }
 
 ValueId Rewriter::ints(std::span<const Expr> elements) {
-  Type type = Type::tensor(DType::int64, {std::ssize(elements)});
-  Elements tracked;
-  for (const Expr element : elements) tracked.push_back({element});
-  type.elements = std::make_shared<const Elements>(std::move(tracked));
-  const ValueId value = draft_.add_value(std::move(type));
+  const ValueId value = draft_.add_value(ops::list_type(elements));
   emit_known(value);
   return value;
 }

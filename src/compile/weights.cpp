@@ -120,12 +120,14 @@ Weights prepare_weights(Draft& draft, const Settings& settings) {
     weights.packed_bytes.push_back(kernel != nullptr ? pack(draft, node, *kernel, settings, readers) : 0);
     weights.total_bytes += weights.packed_bytes.back();
 
-    const std::uint32_t may_stay =
-        kernel != nullptr ? unaligned_inputs(draft, node, *kernel, draft.facts[position]) : 0;
     for (size_t index = 0; index + node.captures < node.inputs.size(); ++index) {
       if (node.inputs[index] == kNoValue || !draft.types[node.inputs[index]].constant) continue;
       Tensor& constant = draft.types[node.inputs[index]].constant;
-      if (settings.reads_weights && !has_bit(may_stay, index) && !is_aligned(constant)) {
+      const auto may_stay = [&] {
+        return kernel != nullptr &&
+               has_bit(unaligned_inputs(draft, node, *kernel, draft.facts[position]), index);
+      };
+      if (settings.reads_weights && !is_aligned(constant) && !may_stay()) {
         const Tensor source = constant;
         constant = aligned_copy(source);
         release_source(source);

@@ -109,11 +109,7 @@ class Rehearsal final : public Expander {
 
   ValueId list(const Shape& elements) override {
     if (const std::optional<Dims> numbers = static_dims(elements)) return constant(int_list(*numbers));
-    Type type = Type::tensor(DType::int64, {std::ssize(elements)});
-    Elements tracked;
-    for (const Expr element : elements) tracked.push_back({element});
-    type.elements = std::make_shared<const Elements>(std::move(tracked));
-    return add(std::move(type), {});
+    return add(list_type(elements), {});
   }
 
  private:

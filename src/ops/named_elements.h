@@ -4,6 +4,15 @@
 
 namespace lamina::ops {
 
+/// A 1-D int64 tensor with these elements.
+inline Type list_type(std::span<const Expr> elements) {
+  Type type = Type::tensor(DType::int64, {std::ssize(elements)});
+  Elements tracked;
+  for (const Expr element : elements) tracked.push_back({element});
+  type.elements = std::make_shared<const Elements>(std::move(tracked));
+  return type;
+}
+
 /// For a short list of integers, or a single one, whose elements are unknown: how many there are. Each then
 /// gets a symbol, so that sizes can be formulas of it.
 inline std::optional<int> unnamed_elements(const Type& type) {

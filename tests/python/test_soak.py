@@ -29,7 +29,7 @@ def test_the_soak_notices_a_wrong_result_and_a_leak():
 
 def test_scaling_measures_each_kind_of_growth():
     rows = list(SCALING["comparisons"]([SCALING["UNET"]], side=16, nodes=10))
-    assert [round(work) for _, work, _, _ in rows] == [10] * 5
+    assert [round(work) for _, work, _, _ in rows] == [10] * 6
     assert all(large["run ms"] > 0 for _, _, _, large in rows)
     usual = dict.fromkeys(SCALING["FLOORS"], 5)
     assert SCALING["growths"](usual, usual | {"plan ms": 500})["plan ms"] == 100
