@@ -57,7 +57,7 @@ def index_rows():
     yield row("Slice", [X, i(LOW), i(HIGH)], X)
     yield row("Slice", [X, i(HIGH), i(LOW), i(0), i(-1)], X[::-1])
     yield row("Slice", [X, i(HIGH), i(LOW), i(0), i(-(2**62))], f(3))
-    yield row("Slice", [X, i(HIGH), i(LOW), i(0), i(LOW)], OPEN)
+    yield row("Slice", [X, i(HIGH), i(LOW), i(0), i(LOW)], f(3))
     yield row("Slice", [X, i(0), i(3), i(0), i(0)], ERROR)
     yield row("Trilu", [f([1, 2], [3, 4]), np.int64(HIGH)], f([0, 0], [0, 0]))
     yield row("Trilu", [f([1, 2], [3, 4]), np.int64(LOW)], f([1, 2], [3, 4]))
@@ -177,3 +177,12 @@ def test_edge_values(op, inputs, expected, attributes, as_constants):
     if expected is not OPEN:
         assert (result.dtype, result.shape) == (expected.dtype, expected.shape)
         np.testing.assert_allclose(result, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("as_constants", [False, True], ids=["inputs", "constants"])
+@pytest.mark.parametrize("ends", [(LOW, LOW + 3, 1), (LOW, LOW + 1, 1), (LOW + 2, LOW, -1)])
+def test_a_range_at_the_lowest_integer_is_right_or_refused(ends, as_constants):
+    try:
+        assert first_output("Range", list(i(*ends)), {}, as_constants).tolist() == list(range(*ends))
+    except (lamina.InputError, lamina.ModelError) as error:
+        assert "64 bits" in str(error)

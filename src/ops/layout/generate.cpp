@@ -180,6 +180,10 @@ class Range final : public KernelOperator {
     for (const Expr param : {start_.numerator, start_.denominator, delta_.numerator, delta_.denominator}) {
       node.add_param(param);
     }
+    // The lowest integer is read from data as its neighbour. These overflow then, so the call is refused.
+    for (const Expr end : {start_.numerator, limit.numerator}) {
+      if (!node.surroundings().is_from_input_sizes(end)) node.add_param(end - 1);
+    }
     const Expr step = delta_.numerator * start_.denominator * limit.denominator;
     return max(ceil_div(span * delta_.denominator, step), 0);
   }

@@ -64,7 +64,7 @@ Progression slice_axis(Inference& node, Expr dim, Expr start, Expr end, Expr ste
   start = tame_bound(node, start, dim);
   end = tame_bound(node, end, dim);
   node.require(not_equal(step, 0), "a step must not be 0");
-  const Expr rises = less(0, step);
+  const Expr rises = less_equal(0, step);  // Unlike `0 < step`, it subtracts nothing that could overflow.
   if (proven(rises)) return forward(node, dim, start, end, step);
   const Expr size = max(max(step, -max(step, -kInfinite)), 1);
   const Progression down = backward(dim, start, end, size);
