@@ -138,8 +138,20 @@ class Scheduler {
     }
   }
 
+  /// Makes the next search that of a new Scheduler for this limit, but keeps what has been priced.
+  void restart(int64_t bytes) {
+    limits_.bytes = bytes;
+    recomputes_ = false;
+    for (Variant& variant : variants_) variant.search.restart();
+  }
+
+  bool is_in_use(const Variant& variant) const {
+    return recomputes_ || variant.sequence == untiled_.sequence;
+  }
+
   void add_recomputing_variants() {
-    if (std::exchange(recomputes_, true)) return;
+    recomputes_ = true;
+    if (std::exchange(has_recomputing_variants_, true)) return;
     int64_t largest = 0;
     for (const FlowTensor& tensor : untiled_.sequence->flow.tensors) {
       if (tensor.place == Place::arena) largest = std::max(largest, byte_size(tensor.dtype, tensor.shape));
@@ -169,7 +181,9 @@ class Scheduler {
         kExcess[round] * untiled_cycles_ + (round + 1 == kExcess.size() ? kExcessCycles : 0);
     for (Variant& variant : variants_) {
       const double recomputed = variant.repeats * variant.search.untiled_cycles() - untiled_cycles_;
-      if (!variant.tiles_inside || (variant.sequence != untiled_.sequence && recomputed > excess)) continue;
+      if (!variant.tiles_inside || !is_in_use(variant) ||
+          (variant.sequence != untiled_.sequence && recomputed > excess))
+        continue;
       variant.search.explore({bytes, excess / variant.repeats, !limits_.deterministic, round == 0},
                              limits_.interrupter);
     }
@@ -178,6 +192,7 @@ class Scheduler {
   std::optional<Choice> quickest(int64_t bytes) const {
     std::optional<Choice> best;
     for (const Variant& variant : variants_) {
+      if (!is_in_use(variant)) continue;
       std::optional<Search::Solution> solution = variant.search.solve(bytes);
       if (!solution) continue;
       Choice choice{&variant, *std::move(solution)};
@@ -283,8 +298,9 @@ class Scheduler {
     for (int64_t aim = next(floor); aim < least.bytes(); aim = next(aim)) try_aim(aim);
 
     // End where a call with one byte less would find nothing.
-    for (Limits lower = limits_; (lower.bytes = least.bytes() - 1) >= 0;) {
-      std::optional<Candidate> smaller = Scheduler(segment_, request_, lower, untiled_).search(coverage);
+    for (Scheduler lower(segment_, request_, limits_, untiled_); least.bytes() > 0;) {
+      lower.restart(least.bytes() - 1);
+      std::optional<Candidate> smaller = lower.search(coverage);
       if (!smaller) break;
       least = *std::move(smaller);
     }
@@ -307,7 +323,8 @@ class Scheduler {
   Schedule untiled_;
   double untiled_cycles_ = 1;
   std::list<Variant> variants_;
-  bool recomputes_ = false;
+  bool has_recomputing_variants_ = false;
+  bool recomputes_ = false;  ///< The search has come to the rounds that use them.
 };
 
 }  // namespace

@@ -309,7 +309,8 @@ void Search::price_untiled() {
 void Search::choose_cuts() {
   const Position count = sequence_.size();
   is_cut_.assign(static_cast<size_t>(count) + 1, true);
-  options_.assign(static_cast<size_t>(count) + 1, {});
+  std::vector<std::vector<Option>>& options = menus_.emplace_back().options;
+  options.resize(static_cast<size_t>(count) + 1);
   Position previous = 0;
   for (Position end = 1; end <= count; ++end) {
     if (end < count && is_pointwise(sequence_.task(end)) && bytes_across_[end + 1] <= bytes_across_[end] &&
@@ -322,7 +323,7 @@ void Search::choose_cuts() {
     }
     if (!is_cut_[end]) continue;
     const int64_t bytes = *std::max_element(untiled_bytes_.begin() + previous, untiled_bytes_.begin() + end);
-    options_[end].push_back({previous, kNone, bytes, cycles_before_[end] - cycles_before_[previous]});
+    options[end].push_back({previous, kNone, bytes, cycles_before_[end] - cycles_before_[previous]});
     previous = end;
   }
 }
@@ -379,10 +380,26 @@ void Search::offer(std::vector<Option>& rivals, const Option& option) {
 }
 
 void Search::explore(const Scope& scope, Interrupter interrupter) {
+  const auto is_alike = [&](const Menu& menu) {
+    return menu.scope.excess_cycles == scope.excess_cycles && menu.scope.is_quick == scope.is_quick &&
+           menu.scope.splits_reductions == scope.splits_reductions;
+  };
+  const auto alike = std::find_if(menus_.begin() + 1, menus_.end(), is_alike);
+  const auto index = static_cast<size_t>(alike - menus_.begin());
+  if (alike == menus_.end()) {
+    menus_.push_back(price(scope, interrupter));
+  } else if (scope.is_quick ||
+             alike->scope.bytes < scope.bytes) {  // A quick search suits its tiles to the bytes.
+    *alike = price(scope, interrupter);
+  }
+  current_ = index;
+}
+
+Search::Menu Search::price(const Scope& scope, Interrupter interrupter) const {
   const int64_t bytes = scope.bytes;
   const Tilings tilings(sequence_, boxes_, scope.splits_reductions);
   Pricer pricer(*this);
-  tilings_.clear();
+  Menu menu{scope, menus_[0].options};
   std::vector<std::vector<Option>> by_length;
   double largest = 0;
   for (const int64_t stored : stored_bytes_) largest = std::max(largest, static_cast<double>(stored));
@@ -390,8 +407,6 @@ void Search::explore(const Scope& scope, Interrupter interrupter) {
   const double useful_tiles = scope.is_quick ? kQuickTilesInCache * largest / room : INFINITY;
   for (Position end = 1; end <= sequence_.size(); ++end) {
     if (!is_cut_[end]) continue;
-    std::vector<Option>& options = options_[end];
-    options.resize(1);
     if (bytes_across_[end] > bytes || (scope.is_quick && !follows_large_tensor(end))) continue;
     // With more tiles, the last kernel's launches alone would lose too much.
     const double most_tiles =
@@ -412,33 +427,34 @@ void Search::explore(const Scope& scope, Interrupter interrupter) {
         if (scope.is_quick && !follows_large_tensor(begin + 1) && !follows_large_tensor(begin)) break;
       }
     }
-    keep(by_length, groups, options);
+    menu.take(end, by_length, groups);
   }
+  return menu;
 }
 
-void Search::keep(std::span<std::vector<Option>> offered, std::span<Group> groups,
-                  std::vector<Option>& options) {
+void Search::Menu::take(Position end, std::span<std::vector<Option>> offered, std::span<Group> groups) {
   std::vector<std::int32_t> kept_at(groups.size(), kNone);
   for (std::vector<Option>& rivals : offered) {
     for (Option option : rivals) {
       std::int32_t& index = kept_at[option.tiling];
       if (index == kNone) {
-        index = static_cast<std::int32_t>(tilings_.size());
-        tilings_.push_back(std::move(groups[option.tiling]));
+        index = static_cast<std::int32_t>(tilings.size());
+        tilings.push_back(std::move(groups[option.tiling]));
       }
       option.tiling = index;
-      options.push_back(option);
+      options[end].push_back(option);
     }
     rivals.clear();
   }
 }
 
 std::optional<Search::Solution> Search::solve(int64_t bytes) const {
-  std::vector<double> best(options_.size(), INFINITY);
-  std::vector<const Option*> chosen(options_.size());
+  const Menu& menu = menus_[current_];
+  std::vector<double> best(menu.options.size(), INFINITY);
+  std::vector<const Option*> chosen(menu.options.size());
   best[0] = 0;
-  for (size_t end = 1; end < options_.size(); ++end) {
-    for (const Option& option : options_[end]) {
+  for (size_t end = 1; end < menu.options.size(); ++end) {
+    for (const Option& option : menu.options[end]) {
       if (option.bytes > bytes || best[option.begin] + option.cycles >= best[end]) continue;
       best[end] = best[option.begin] + option.cycles;
       chosen[end] = &option;
@@ -449,7 +465,7 @@ std::optional<Search::Solution> Search::solve(int64_t bytes) const {
   for (Position end = sequence_.size(); end > 0; end = chosen[end]->begin) {
     solution.bytes = std::max(solution.bytes, chosen[end]->bytes);
     if (chosen[end]->tiling == kNone) continue;
-    solution.groups.push_back(tilings_[chosen[end]->tiling]);
+    solution.groups.push_back(menu.tilings[chosen[end]->tiling]);
     Group& group = solution.groups.back();
     group.begin = chosen[end]->begin;
     const Box range = *driver_range(sequence_, group, boxes_);
@@ -463,10 +479,11 @@ std::optional<Search::Solution> Search::solve(int64_t bytes) const {
 }
 
 int64_t Search::floor() const {
-  std::vector<int64_t> least(options_.size(), INT64_MAX);
+  const Menu& menu = menus_[current_];
+  std::vector<int64_t> least(menu.options.size(), INT64_MAX);
   least[0] = 0;
-  for (size_t end = 1; end < options_.size(); ++end) {
-    for (const Option& option : options_[end])
+  for (size_t end = 1; end < menu.options.size(); ++end) {
+    for (const Option& option : menu.options[end])
       least[end] = std::min(least[end], std::max(least[option.begin], option.bytes));
   }
   return least.back();

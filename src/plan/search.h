@@ -34,9 +34,12 @@ class Search {
     bool splits_reductions;
     bool is_quick;  ///< Looks only around tensors that are too large for the cache.
   };
-  /// Prices the groups within a scope, in place of those priced before.
+  /// From now on chooses among the groups within a scope. Prices for more bytes, but otherwise the same
+  /// scope, are used again.
   void explore(const Scope& scope, Interrupter interrupter);
-  /// About how long that takes when it is quick.
+  /// From now on the only choice is again not to tile.
+  void restart() { current_ = 0; }
+  /// About how long exploring takes when it is quick.
   double quick_exploring_cycles() const;
 
   std::optional<Solution> solve(int64_t bytes) const;
@@ -52,12 +55,20 @@ class Search {
     double cycles;
   };
 
+  struct Menu {
+    Scope scope{};
+    std::vector<std::vector<Option>> options;  ///< By position: of the groups that end there.
+    std::vector<Group> tilings;
+
+    /// Takes the offered options, and those of `groups` that they refer to.
+    void take(Position end, std::span<std::vector<Option>> offered, std::span<Group> groups);
+  };
+
   /// Adds an option to some that have its begin, unless one is as small and as quick. Drops those that it
   /// beats.
   static void offer(std::vector<Option>& rivals, const Option& option);
-  /// Moves the offered options to `options`, and those of `groups` that they refer to into `tilings_`.
-  void keep(std::span<std::vector<Option>> offered, std::span<Group> groups, std::vector<Option>& options);
 
+  Menu price(const Scope& scope, Interrupter interrupter) const;
   void price_untiled();
   void choose_cuts();
   /// The most kernels that a group which ends there may hold.
@@ -77,9 +88,9 @@ class Search {
   std::vector<double> untiled_weights_;
   std::vector<double> cycles_before_;
   std::vector<bool> is_cut_;
-  std::vector<std::vector<Option>> options_;  ///< Of the groups that end there.
 
-  std::vector<Group> tilings_;
+  std::vector<Menu> menus_;  ///< The first has only the untiled kernels.
+  size_t current_ = 0;
 };
 
 }  // namespace lamina::plan
