@@ -49,8 +49,7 @@ def write_chain(step: str, nodes: int, path: Path) -> None:
     kept = [f"k{index}" for index in range(count) if "k{0}" in step]
     body += f"\ny = Sum({', '.join([f'x{count}', *kept])})"
     model = onnx.parser.parse_model(
-        '<ir_version: 10, opset_import: ["" : 21]> '
-        f"chain (float[1, 8, height, width] x0) => (y) {{ {body} }}"
+        f'<ir_version: 10, opset_import: ["" : 21]> chain (float[1, 8, height, width] x0) => (y) {{ {body} }}'
     )
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.full((8, 8, 3, 3), 0.01, "f"), "w"))
     onnx.save(model, path)

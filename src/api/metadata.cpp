@@ -43,11 +43,12 @@ Metadata read_metadata(const Source& source) {
 }
 
 std::uint64_t Internals::fingerprint(const Model& model) {
-  const std::string_view file = model.impl_->file.view;
-  const std::uint64_t hash = XXH3_64bits(file.data(), file.size());
-  if (model.impl_->origin.contents()) return hash;
-  return hash_other_weights(api::load_graph(model.impl_->file, model.impl_->path, model.impl_->load_options),
-                            file, hash);
+  const api::LoadedModel& loaded = *model.impl_;
+  const std::string_view file = loaded.file.view;
+  // The import comes first, since it refuses a file that has been overwritten.
+  const Graph graph =
+      loaded.path.empty() ? Graph() : api::load_graph(loaded.file, loaded.path, loaded.load_options);
+  return hash_other_weights(graph, file, XXH3_64bits(file.data(), file.size()));
 }
 
 }  // namespace lamina

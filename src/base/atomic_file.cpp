@@ -30,19 +30,21 @@ std::string temporary_beside(const std::string& path) {
               std::chrono::system_clock::now().time_since_epoch().count(), counter++);
 }
 
-/// A link stays, and the file that it leads to is replaced.
-std::string through_link(std::string path) {
-  std::error_code error;
-  if (!std::filesystem::is_symlink(path, error)) return path;
-  const std::filesystem::path target = std::filesystem::canonical(path, error);
-  if (error) throw_errno(error.value());
-  return target.string();
+/// A link stays, and the file that it leads to is made or replaced.
+std::string through_links(const std::string& given) {
+  namespace fs = std::filesystem;
+  // The system refuses a cycle here, and a stranger's link in a shared folder.
+  if (struct stat status{}; ::stat(given.c_str(), &status) != 0 && errno != ENOENT) throw_errno();
+  fs::path path = given;
+  for (std::error_code ignored; fs::is_symlink(path, ignored);)
+    path = path.parent_path() / fs::read_symlink(path);
+  return path.string();
 }
 
 }  // namespace
 
-PendingFile::PendingFile(std::string path)
-    : path_(through_link(std::move(path))),
+PendingFile::PendingFile(const std::string& path)
+    : path_(through_links(path)),
       temporary_(temporary_beside(path_)),
       file_(::open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {}
 

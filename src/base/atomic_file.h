@@ -11,7 +11,7 @@ namespace lamina {
 /// A new file under a temporary name, which is removed unless it is committed. Throws std::system_error.
 class PendingFile {
  public:
-  explicit PendingFile(std::string path);
+  explicit PendingFile(const std::string& path);
   ~PendingFile();
 
   const Descriptor& descriptor() const { return file_; }

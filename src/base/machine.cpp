@@ -73,6 +73,8 @@ int64_t available_memory() {
   return std::max<int64_t>(bytes, 0);
 }
 
+int64_t free_swap() { return field_of("/proc/meminfo", "SwapFree:") * 1024; }
+
 int usable_cpus() {
   int64_t cpus = std::thread::hardware_concurrency();
 #ifdef __linux__

@@ -11,4 +11,7 @@ int usable_cpus();
 /// resource limits. Files in the page cache count as free.
 std::int64_t available_memory();
 
+/// The swap space that the machine has left.
+std::int64_t free_swap();
+
 }  // namespace lamina

@@ -86,6 +86,12 @@ Bytes map_file(const std::string& path) {
   return {{memory.get(), size}, memory};
 }
 
+bool is_mapped(const Bytes& file) {
+  const Lock lock(mappings().mutex);
+  return mappings().begin_by_end.contains(reinterpret_cast<std::uintptr_t>(file.view.data()) +
+                                          file.view.size());
+}
+
 std::shared_ptr<char> map_for_writing(const Descriptor& file, std::int64_t bytes) {
   // Without the reservation, a full disk would be a SIGBUS in the middle of a kernel.
   if (const int code = ::posix_fallocate(file.number(), 0, bytes); code != 0) throw_errno(code);

@@ -18,6 +18,9 @@ struct Bytes {
 /// small one is read. Throws std::system_error, which callers turn into their own kind of Error.
 Bytes map_file(const std::string& path);
 
+/// Whether `map_file` mapped these contents, and did not copy them.
+bool is_mapped(const Bytes& file);
+
 class Descriptor;
 
 /// Reserves space for `bytes` in an empty file, and maps it. Throws std::system_error.

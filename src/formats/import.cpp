@@ -35,6 +35,7 @@ Bytes open_model(const std::string& path) {
 Graph import_model(const Bytes& file, const ModelPath& path, const Selection& selection) {
   Graph graph;
   try {
+    if (is_mapped(file)) path.require_unwritten();
     if (const auto container = tensorflow::container_of(file.view))
       return tensorflow::Model(file, *container, path).import(selection);
     graph = import_onnx(file, path);

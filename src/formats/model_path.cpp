@@ -7,7 +7,6 @@
 #include <map>
 #include <mutex>
 
-#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "formats/sniff.h"
@@ -36,18 +35,23 @@ fs::path resolve(const fs::path& model, std::string_view location) {
   fail<ModelError>("its data file '{}' lies outside the model's folder, which is not allowed", location);
 }
 
-using Stamp = std::array<std::int64_t, 4>;
+/// All zeros for anything but a regular file.
+struct Stamp {
+  std::uint64_t inode = 0;
+  std::array<std::int64_t, 3> size_and_time{};
+  bool operator==(const Stamp&) const = default;
+};
 
 Stamp stamp_of(const fs::path& file) {
   struct stat status {};
-  if (::stat(file.c_str(), &status) != 0) throw_errno();
-  return {static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
-          status.st_mtim.tv_nsec};
+  if (::stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  return {status.st_ino, {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec}};
 }
 
 }  // namespace
 
 struct ModelPath::Record {
+  Stamp own;
   std::mutex mutex;
   std::map<std::string, Stamp> stamps;  ///< By location.
 };
@@ -56,6 +60,14 @@ ModelPath::ModelPath(const std::string& given)
     : name_(tensorflow::model_file(given)), record_(std::make_shared<Record>()) {
   std::error_code ignored;  // Without a working directory, opening a side file gives the error.
   absolute_ = fs::absolute(name_, ignored).string();
+  record_->own = stamp_of(absolute_);
+}
+
+void ModelPath::require_unwritten() const {
+  if (empty()) return;
+  // Another file under the same name leaves the loaded one as it is.
+  if (const Stamp now = stamp_of(absolute_); now.inode == record_->own.inode && now != record_->own)
+    fail<ModelError>("the file has been overwritten since the model was loaded; load it again");
 }
 
 Bytes ModelPath::map_side_file(std::string_view location) const try {

@@ -29,6 +29,9 @@ class ModelPath {
   /// The same, and refuses a Git LFS pointer or an HTML page in the file's place.
   Bytes open_data_file(std::string_view location) const;
 
+  /// Throws ModelError if the model's own file has been written to in place since this was made.
+  void require_unwritten() const;
+
  private:
   struct Record;
 

@@ -50,7 +50,7 @@ plan::Schedule schedule_within_budget(const compile::Segment& segment, const pla
 
 void require_room_for_results(int64_t bytes, const Engine& engine) {
   if (bytes <= kHarmlessBytes) return;
-  if (const int64_t free = free_bytes(engine); bytes > free) {
+  if (const int64_t free = free_bytes(engine) + free_swap(); bytes > free) {
     fail<OutOfMemory>("out of memory: the results take {}, but only {} is available", bytes_text(bytes),
                       bytes_text(free));
   }

@@ -172,6 +172,17 @@ def test_a_later_compilation_reads_the_same_weights_or_fails(tmp_path, monkeypat
         pickle.dumps(replaced)
 
 
+def test_a_mapped_model_that_was_overwritten_does_not_pickle(tmp_path):
+    path = tmp_path / "m.onnx"
+    first, second = (encode("(float x) => (y) { y = Add(x, w) }", w=np.full(2**20, n, "f")) for n in (1, 2))
+    path.write_bytes(first)
+    os.utime(path, (1, 1))
+    model = lamina.load(path)
+    path.write_bytes(second)
+    with pytest.raises(lamina.ModelError, match="overwritten"):
+        pickle.dumps(model)
+
+
 def test_a_negation_that_is_left_for_later_is_applied():
     class Negated(OnlyDLPack):
         """As a tensor of PyTorch can be."""

@@ -213,10 +213,12 @@ def test_idle_workers_sleep():
     pytest.fail("idle workers keep running")
 
 
-def test_a_link_is_written_through(tmp_path):
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_link_is_written_through(tmp_path, exists):
     target, link = tmp_path / "target.onnx", tmp_path / "link.onnx"
-    target.write_bytes(b"old")
-    link.symlink_to(target)
+    if exists:
+        target.write_bytes(b"old")
+    link.symlink_to(target.name)
     lamina.infer_shapes(UNET, output_path=link)
     assert link.is_symlink()
     assert lamina.load(target).inputs == lamina.load(UNET).inputs
