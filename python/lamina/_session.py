@@ -24,8 +24,9 @@ from lamina._session_options import CPU_PROVIDER, RunOptions, SessionOptions
 Providers = Sequence[str | tuple[str, Mapping[Any, Any]]]
 Shape = list[int | str | None]
 
-# Exporters write these for a dim that has no name.
+# The keywords that ONNX Runtime reads.
 _IGNORED_KEYWORDS = frozenset({"disabled_optimizers", "enable_fallback", "read_config_from_model"})
+# Exporters write these for a dim that has no name.
 _NO_NAMES = ("", "?", "None")
 
 
