@@ -129,7 +129,7 @@ class RandomCall {
     choices += static_cast<char>(choice);
     return choice;
   }
-  const char* name() { return "aa" + pick(3); }
+  const char* name() { return &"aa"[pick(3)]; }
   const int64_t* numbers(int64_t count) {
     return made<int64_t>(count, [&] { return pick(3); }).data();
   }

@@ -15,7 +15,7 @@ namespace {
 
 // Field numbers of onnx.proto.
 constexpr std::uint32_t kModelGraph = 7;
-constexpr std::uint32_t kGraphNode = 1, kGraphInput = 11, kGraphOutput = 12, kGraphValueInfo = 13;
+constexpr std::uint32_t kGraphNode = 1, kGraphInput = 11, kGraphValueInfo = 13;
 constexpr std::uint32_t kNodeOutput = 2, kNodeAttribute = 5;
 constexpr std::uint32_t kAttributeName = 1, kAttributeGraph = 6;
 constexpr std::uint32_t kValueName = 1, kValueType = 2;
