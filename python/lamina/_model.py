@@ -41,19 +41,23 @@ class Recipe(NamedTuple):
     """An absolute path, or a file's contents."""
     options: dict[str, Any]
     """The keywords of `load`."""
-    fingerprint: int
+    hashes: dict[bytes, int]
+    """Of the model's files, by their locations."""
 
     @property
-    def key(self) -> tuple[int, str]:
+    def key(self) -> str:
         """The same for recipes that give the same model."""
-        return self.fingerprint, repr(self.options)
+        return repr((self.hashes, self.options))
 
     def load(self) -> "Model":
         model = load(self.source, **self.options)
-        if isinstance(self.source, str) and model._recipe().fingerprint != self.fingerprint:
-            raise ModelError(
-                f"{self.source}: the model or its weights have changed since it was first loaded"
-            )
+        if isinstance(self.source, str):
+            # Another version, or other options, may not read all the same files of weights.
+            found = model._recipe().hashes
+            if any(found[file] != self.hashes[file] for file in found.keys() & self.hashes.keys()):
+                raise ModelError(
+                    f"{self.source}: the model or its weights have changed since it was first loaded"
+                )
         return model
 
 
@@ -66,7 +70,7 @@ class Model:
 
     def __init__(self, compiled: _core.Model, source: str | _core.Source, options: dict[str, Any], /) -> None:
         self._compiled, self._source, self._options = compiled, source, options
-        self._fingerprint: int | None = None
+        self._hashes: dict[bytes, int] | None = None
         ranks = {name: len(shape) for name, _, shape in compiled.outputs() if shape is not None}
         self._output_ranks = {_arguments.other_spelling(name): rank for name, rank in ranks.items()} | ranks
 
@@ -218,13 +222,18 @@ class Model:
         self._compiled.trim()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recipe.load, (self._recipe(),)
+        return Model._restore, tuple(self._recipe())
+
+    @classmethod
+    def _restore(cls, source: str | bytes, options: dict[str, Any], hashes: dict[bytes, int]) -> "Model":
+        """Stored pickles name this method, so it keeps its name and the meaning of its arguments."""
+        return Recipe(source, options, hashes).load()
 
     def _recipe(self) -> Recipe:
-        if self._fingerprint is None:
-            self._fingerprint = _core.fingerprint(self._compiled)
+        if self._hashes is None:
+            self._hashes = _core.file_hashes(self._compiled)
         source = self._source if isinstance(self._source, str) else _core.contents_of(self._source)
-        return Recipe(source, self._options, self._fingerprint)
+        return Recipe(source, self._options, self._hashes)
 
     def __repr__(self) -> str:
         def listed(tensors: list[TensorInfo]) -> str:

@@ -74,6 +74,17 @@ nb::object contents_of(const Source& source) {
   return nb::bytes(source.contents()->data(), source.contents()->size());
 }
 
+nb::dict file_hashes(const Model& model) {
+  std::map<std::string, std::uint64_t> hashes;
+  {
+    const nb::gil_scoped_release released;
+    hashes = Internals::file_hashes(model);
+  }
+  nb::dict result;
+  for (const auto& [location, hash] : hashes) result[nb::bytes(location.data(), location.size())] = hash;
+  return result;
+}
+
 }  // namespace
 
 void define_inspection(nb::module_& module) {
@@ -82,7 +93,7 @@ void define_inspection(nb::module_& module) {
   module.def("containers_of", containers_of);
   module.def("output_shapes", output_shapes);
   module.def("axis_split", axis_split);
-  module.def("fingerprint", Internals::fingerprint, nb::call_guard<nb::gil_scoped_release>());
+  module.def("file_hashes", file_hashes);
 }
 
 }  // namespace lamina::python

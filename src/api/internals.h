@@ -21,8 +21,9 @@ struct TensorNames {
 /// What the command and the Python package need beyond the public interface.
 struct Internals {
   static AxisSplit axis_split(const Model& model, const std::string& output, int axis, const DimValues& dims);
-  /// A hash of the model's file and weights. Throws ModelError if a file of weights has been replaced.
-  static std::uint64_t fingerprint(const Model& model);
+  /// Hashes of the bytes of the model's own file, under "", and of those beside it that have been read. They
+  /// are stored in pickles. Throws ModelError if a file has changed since the load.
+  static std::map<std::string, std::uint64_t> file_hashes(const Model& model);
   /// An input or an overridable one, or null. Unlike `find_tensor`, it is quick among thousands.
   static const TensorInfo* find_input(const Model& model, const std::string& name);
   static TensorNames tensor_names(const Shapes& shapes);

@@ -6,30 +6,11 @@
 #include "api/internals.h"
 #include "api/load.h"
 #include "api/model.h"
+#include "base/error.h"
 #include "formats/tensorflow/container.h"
 #include "formats/wire.h"
-#include "kernels/copy.h"
 
 namespace lamina {
-namespace {
-
-/// Adds the constants that do not lie in the model's own file.
-std::uint64_t hash_other_weights(const Graph& graph, std::string_view file, std::uint64_t hash) {
-  for (const Value& value : graph.values) {
-    if (!value.constant) continue;
-    const auto offset = reinterpret_cast<std::uintptr_t>(value.constant.data()) -
-                        reinterpret_cast<std::uintptr_t>(file.data());
-    if (offset < file.size()) continue;
-    const Tensor dense = kernels::contiguous(value.constant);
-    hash = XXH3_64bits_withSeed(dense.data(), byte_size(dense.dtype(), dense.shape()), hash);
-  }
-  for (const Node& node : graph.nodes) {
-    for (const auto& subgraph : node.subgraphs) hash = hash_other_weights(*subgraph, file, hash);
-  }
-  return hash;
-}
-
-}  // namespace
 
 Metadata read_metadata(const Source& source) {
   const Bytes file = api::read_source(source);
@@ -42,13 +23,18 @@ Metadata read_metadata(const Source& source) {
   }
 }
 
-std::uint64_t Internals::fingerprint(const Model& model) {
+std::map<std::string, std::uint64_t> Internals::file_hashes(const Model& model) {
+  const auto hash = [](const Bytes& file) { return XXH3_64bits(file.view.data(), file.view.size()); };
   const api::LoadedModel& loaded = *model.impl_;
-  const std::string_view file = loaded.file.view;
-  // The import comes first, since it refuses a file that has been overwritten.
-  const Graph graph =
-      loaded.path.empty() ? Graph() : api::load_graph(loaded.file, loaded.path, loaded.load_options);
-  return hash_other_weights(graph, file, XXH3_64bits(file.data(), file.size()));
+  try {
+    if (is_mapped(loaded.file)) loaded.path.require_unwritten();
+    std::map<std::string, std::uint64_t> hashes{{"", hash(loaded.file)}};
+    for (const std::string& location : loaded.path.side_files())
+      hashes[location] = hash(loaded.path.map_side_file(location));
+    return hashes;
+  } catch (const Error&) {
+    rethrow_with_context(loaded.path.name());
+  }
 }
 
 }  // namespace lamina

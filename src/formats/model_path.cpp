@@ -95,4 +95,12 @@ Bytes ModelPath::open_data_file(std::string_view location) const {
   return file;
 }
 
+std::vector<std::string> ModelPath::side_files() const {
+  std::vector<std::string> locations;
+  if (empty()) return locations;
+  const Lock lock(record_->mutex);
+  for (const auto& entry : record_->stamps) locations.push_back(entry.first);
+  return locations;
+}
+
 }  // namespace lamina::formats

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/mapped_file.h"
 
@@ -28,6 +29,8 @@ class ModelPath {
   Bytes map_side_file(std::string_view location) const;
   /// The same, and refuses a Git LFS pointer or an HTML page in the file's place.
   Bytes open_data_file(std::string_view location) const;
+  /// The locations that have been opened.
+  std::vector<std::string> side_files() const;
 
   /// Throws ModelError if the model's own file has been written to in place since this was made.
   void require_unwritten() const;

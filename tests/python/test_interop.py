@@ -121,6 +121,22 @@ def test_a_model_pickles_with_its_options(as_bytes, tmp_path, monkeypatch):
         copy.plan({"h": 128})
 
 
+@pytest.mark.parametrize("name", ["from_file.pickle", "from_bytes.pickle"])
+def test_a_pickle_of_the_first_release_opens(name, tmp_path):
+    """These files are never made again. They are in protocol 0, where a path is plain text."""
+    folder = shutil.copytree(Path(__file__).with_name("stored") / "0.1", tmp_path / "stored")
+    pickled = (folder / name).read_bytes().replace(b"FOLDER", bytes(folder))
+    model = pickle.loads(pickled)
+    assert model.inputs == [("x", "float32", ["rows", 4])]
+    assert model.run({"x": np.ones((2, 4), np.float32)})["sum"].tolist() == [[2, 3, 4, 5]] * 2
+    with pytest.raises(lamina.InputError, match="rows <= 8"):
+        model.run({"x": np.ones((9, 4), np.float32)})
+    if name == "from_file.pickle":
+        (folder / "weights").write_bytes(bytes(16))
+        with pytest.raises(lamina.ModelError, match="have changed"):
+            pickle.loads(pickled)
+
+
 def save_offset(folder, value, is_external):
     shutil.rmtree(folder)
     folder.mkdir()

@@ -1,6 +1,7 @@
 """TensorFlow's kinds of file, and the choice of inputs and outputs. tf_fixtures/make_files.py makes them."""
 
 import json
+import pickle
 import random
 import shutil
 import tarfile
@@ -475,3 +476,13 @@ def test_written_shapes_keep_fixed_dims_that_pass_through_an_int32_shape(cli, tm
     )
     cli("shapes", source, "-o", path)
     assert shape_attrs(path.read_bytes())["y"] == [[None, 3]]
+
+
+def test_a_pickle_notices_other_variables(copy, recorded):
+    feeds, expected = recorded("v2")
+    pickled = pickle.dumps(lamina.load(copy))
+    assert_same(pickle.loads(pickled).run(feeds), expected)
+    with (copy / SHARD).open("ab") as shard:
+        shard.write(b"more")
+    with pytest.raises(lamina.ModelError, match="have changed"):
+        pickle.loads(pickled)
