@@ -21,6 +21,10 @@ namespace {
 static_assert(kFloatLanes <= kFftOverrun);
 
 struct Complex {
+  // On NEON, GCC compiles an implicit constructor for the wrong target, and cannot inline a vector's into it.
+  HWY_INLINE Complex() {}  // NOLINT(modernize-use-equals-default)
+  HWY_INLINE Complex(Floats re, Floats im) : real(re), imaginary(im) {}
+
   Floats real;
   Floats imaginary;
 };
